@@ -1,0 +1,3 @@
+from atomic_agent.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,257 @@
+"""The full agent: the place that assembles one conversation."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from atomic_agent.core.errors import UsageError
+from atomic_agent.core.events import Mode, ModeChanged, Notice, Role, TurnFinished, TurnStarted
+from atomic_agent.core.messages import Image
+from atomic_agent.core.persona import DEFAULT_SYSTEM_PERSONA
+from atomic_agent.core.tool import Tool
+from atomic_agent.fusion.tool import Delegate
+from atomic_agent.gate.approvals import Approvals, Approver
+from atomic_agent.gate.dispatch import Gate, Toolbox
+from atomic_agent.gate.policy import Policy
+from atomic_agent.loop.budget import Meter
+from atomic_agent.loop.steps import MAX_STEPS, Loop, settle
+from atomic_agent.loop.turn import conclude, open_tasks
+from atomic_agent.models import registry
+from atomic_agent.models.pool import Pool
+from atomic_agent.store.approval_rules import RuleFiles
+from atomic_agent.store.config import load_config
+from atomic_agent.store.sessions import Sessions, new_id
+from atomic_agent.store.state import state_folder
+from atomic_agent.tools.catalog import ToolView
+from atomic_agent.tools.files import Edit, Read, Search, Write
+from atomic_agent.tools.shell import Shell
+from atomic_agent.workspace.folder import Folder, existing_folder, repair
+
+if TYPE_CHECKING:
+    from atomic_agent.fusion.job import Shop
+
+PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
+SOLO = "[You are not the planner in this turn: do the work yourself.]"
+PLAN_MODE = "[Plan mode: change nothing. Look, and then describe what you would do.]"
+PLAN_OVER = "[Plan mode is over.]"
+
+
+class Agent:
+    """One conversation in one folder. Follow it with `agent.log.subscribe`.
+
+    `workers=None` takes the configured ones, and `workers=[]` runs solo. Without `approve`,
+    whatever needs an approval is denied. `session` names a conversation to go on with, or to start.
+    """
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] = ".",
+        *,
+        model: str | None = None,
+        workers: Sequence[str] | None = None,
+        mode: Mode = "default",
+        session: str | None = None,
+        budget: float | None = None,
+        max_steps: int = MAX_STEPS,
+        approve: Approver | None = None,
+        state: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.root = existing_folder(os.fspath(workspace))
+        self.state = os.path.realpath(state) if state else state_folder()
+        self.config = load_config(self.state)
+        self.session = session or new_id()
+        self.budget = budget  # for each turn, in US dollars
+        self.max_steps = max_steps
+        self._mode = mode
+        self._notices = [Notice(text, "warning") for text in repair(self.state)]
+        self._sessions = Sessions(self.state)
+        self.log = self._sessions.open(self.session, self.root)
+        self.folder = Folder(self.root, self.state, self.log, self._environment)
+        self.rules = RuleFiles(self.state, self.root)
+        self.approvals = Approvals(self.log, approve)
+        self._home = os.path.realpath(os.path.expanduser("~"))
+        self._worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
+        self._delegate = Delegate(self._shop)
+        unlisted: dict[str, Tool[Any]] = {}
+        self.tools = Toolbox([*self._worker_tools, self._delegate, ToolView(unlisted)], unlisted)
+        self.system = DEFAULT_SYSTEM_PERSONA
+        self._steering: list[str] = []
+        self._running: asyncio.Task[TurnFinished] | None = None
+        try:
+            self._open_models(model, workers)
+        except BaseException:
+            self._sessions.close()
+            raise
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        if self._running:
+            self.abort()
+            await asyncio.wait([self._running])
+        for model in (self.model, *self.pool.models):
+            await model.close()
+        self._sessions.close()
+
+    @property
+    def mode(self) -> Mode:
+        return self._mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        """It holds from the next call on, also in mid-turn."""
+        self._mode = mode
+        self.log.append(ModeChanged(mode))
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the latest turn has no end, as when its process was killed."""
+        turn = self.log.turn()
+        return bool(turn) and not any(isinstance(event, TurnFinished) for event in turn)
+
+    async def use(self, model: str | None = None, workers: Sequence[str] | None = None) -> None:
+        """Change models between turns, reading the configuration again. None keeps one."""
+        self._require_idle()
+        old = (self.model, *self.pool.models)
+        self.config = load_config(self.state)
+        kept = [it.info.ref for it in self.pool.models]
+        self._open_models(model or self.model.info.ref, kept if workers is None else workers)
+        for it in old:
+            await it.close()
+
+    async def run(self, text: str, images: Sequence[Image] = ()) -> TurnFinished:
+        """Run one turn. However it ends, the result's status says how."""
+        if not text.strip() or len(text) > PROMPT_LIMIT:
+            raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
+        return await self._supervise(TurnStarted(text, images=tuple(images)))
+
+    async def resume(self) -> TurnFinished:
+        """Go on with an `unfinished` turn from its last finished step."""
+        if not self.unfinished:
+            raise UsageError("There is no unfinished turn to go on with.")
+        return await self._supervise(None)
+
+    def steer(self, text: str) -> None:
+        """Add words of the user's, which the model gets with its next request."""
+        self._steering.append(text)
+
+    def abort(self) -> None:
+        """Stop the turn, workers included. It ends as `aborted`."""
+        if self._running and not self._running.cancelling():
+            self._running.cancel()
+
+    def stop_task(self, task: str) -> None:
+        self._delegate.stop(task)
+
+    def policy(self) -> Policy:
+        level, rules = self.config.approval_level, self.rules.current()
+        return Policy(self._mode, level, rules, self.root, self._home, self.state)
+
+    def _open_models(self, model: str | None, workers: Sequence[str] | None) -> None:
+        main, others = registry.choose(self.config, model, workers, self.state, self.log)
+        opened = [
+            registry.open_model(ref, self.config, self.state, self.log) for ref in (main, *others)
+        ]
+        self.model, self.pool = opened[0], Pool(opened[1:])
+
+    def _environment(self) -> dict[str, str]:
+        keys = registry.key_variables(self.config)
+        return {name: value for name, value in os.environ.items() if name not in keys}
+
+    def _require_idle(self) -> None:
+        if self._running:
+            raise UsageError("A turn is running. Wait for it, or stop it first.")
+
+    async def _supervise(self, asked: TurnStarted | None) -> TurnFinished:
+        self._require_idle()
+        turn = conclude(self._turn(asked), self.log, self.session, self.model)
+        running = self._running = asyncio.create_task(turn)
+        try:
+            await asyncio.sleep(0)  # a task that is cancelled before it starts could log no end
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.abort()
+            await asyncio.wait([running])
+            raise
+        finally:
+            self._running = None
+
+    async def _turn(self, asked: TurnStarted | None) -> str:
+        warming = asyncio.create_task(self.pool.warm())  # while the planner thinks
+        try:
+            if asked:
+                await self._start(asked)
+            started = self._started()
+            self.folder.turn = f"{self.session}-{len(self.log.events) - len(self.log.turn())}"
+            self._gate, self._meter = self._new_gate(started.role), Meter(self.budget)
+            loop = Loop(self.model, self._gate, self.log, self.system, self._meter, self.max_steps)
+            loop.steering = self._steering
+            answer = await loop.run()
+            if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
+                from atomic_agent.fusion.delegation import review
+
+                await review(self._shop(), unmet, [], changed=True)
+            return answer
+        finally:
+            warming.cancel()
+            await asyncio.wait([warming])
+
+    async def _start(self, asked: TurnStarted) -> None:
+        settle(self.log)
+        role: Role = "planner" if self.pool.models else "solo"
+        earlier = [event for event in self.log.events if isinstance(event, TurnStarted)]
+        context = []
+        try:
+            if role == "planner":
+                from atomic_agent.fusion.briefing import briefing
+
+                told = (event.context for event in earlier)
+                gate, checks = self._new_gate(role), self.config.checks
+                context.append(await briefing(asked.text, self.root, gate, checks, told))
+            elif earlier and earlier[-1].role == "planner":
+                context.append(SOLO)
+            if self._mode == "plan":
+                context.append(PLAN_MODE)
+            elif earlier and earlier[-1].mode == "plan":
+                context.append(PLAN_OVER)
+        finally:  # a turn that is stopped here is still a turn
+            ref, told_now = self.model.info.ref, "\n".join(context)
+            self.log.append(TurnStarted(asked.text, told_now, asked.images, role, self._mode, ref))
+        while self._notices:
+            self.log.append(self._notices.pop(0))
+
+    def _started(self) -> TurnStarted:
+        started = self.log.turn()[0]
+        assert isinstance(started, TurnStarted)
+        return started
+
+    def _new_gate(self, role: Role) -> Gate:
+        return Gate(role, self.tools, self.folder, self.policy, self.approvals, self.log)
+
+    def _shop(self) -> "Shop":
+        from atomic_agent.fusion.executors import hire
+        from atomic_agent.fusion.job import Shop
+
+        pool = self.pool if self.pool.models else Pool([self.model])
+        settings = self.config.fusion
+        return Shop(
+            self._started().text,
+            self.folder,
+            self._gate,
+            self.log,
+            self._meter,
+            [partial(hire, pool, settings.max_steps)],
+            self._worker_tools,
+            settings,
+            self.config.checks,
+        )

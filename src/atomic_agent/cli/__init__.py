@@ -1,0 +1,57 @@
+"""The command. Each subcommand is a module, loaded on demand, with `arguments` and `main`."""
+
+import gc
+import os
+import sys
+
+COMMANDS = {
+    "run": "Run one turn and print its answer",
+    "undo": "Take back the latest turn's changes",
+    "config": "Show or change the configuration",
+    "doctor": "Check what works on this machine",
+}
+
+
+def main() -> int:
+    gc.disable()  # start-up makes many objects and no garbage
+    try:
+        return _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        print("atomic-agent: Stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+
+
+def _dispatch(argv: list[str]) -> int:
+    import sqlite3
+    from importlib import import_module
+
+    from atomic_agent.cli.output import fail, note
+    from atomic_agent.cli.parser import overview, parser_for
+    from atomic_agent.core.errors import AgentError, UsageError
+    from atomic_agent.store.state import state_folder
+    from atomic_agent.workspace.folder import repair
+
+    if not argv or argv[0] not in COMMANDS:
+        overview(COMMANDS).parse_args(argv or ["--help"])
+    try:
+        module = import_module(module_name(argv[0]))
+        options = parser_for(argv[0], COMMANDS[argv[0]], module).parse_args(argv[1:])
+        gc.freeze()
+        gc.enable()
+        # A dry run promises to write nothing at all.
+        for text in [] if getattr(options, "dry_run", False) else repair(state_folder()):
+            note(text)
+        return int(module.main(options) or 0)
+    except AgentError as error:
+        return fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        raise
+    except (OSError, sqlite3.Error) as error:
+        return fail(str(error), 1)
+
+
+def module_name(command: str) -> str:
+    return f"{__name__}.{'imports' if command == 'import' else command}"

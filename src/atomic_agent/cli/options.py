@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+import argparse
+import math
+from typing import Any, get_args
+
+from atomic_agent.core.events import Mode
+from atomic_agent.loop.steps import MAX_STEPS
+
+
+def workspace_option(parser: argparse.ArgumentParser) -> None:
+    text = "the project's folder (default: the current one)"
+    parser.add_argument("--workspace", "--cwd", metavar="DIR", help=text)
+
+
+def json_option(parser: argparse.ArgumentParser, text: str = "print JSON") -> None:
+    parser.add_argument("--json", action="store_true", help=text)
+
+
+def agent_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-m", "--model", metavar="REF", help="the planner, or the only model, as provider/model")
+    crew = parser.add_mutually_exclusive_group().add_argument
+    crew("--worker", action="append", metavar="REF", help="a model that writes; repeat for more")
+    crew("--solo", action="store_true", help="use no workers")
+    add("--mode", choices=get_args(Mode), default="default", help="what may run unasked")
+    add("--no-approval", action="store_const", const="bypass", dest="mode", help="--mode bypass")
+    workspace_option(parser)
+    add("--budget", type=dollars, metavar="USD", help="a hard limit on each turn's cost")
+    add("--max-steps", type=count, default=MAX_STEPS, metavar="N", help="requests in one turn")
+
+
+def agent_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `Agent` that `agent_options` stand for."""
+    return {
+        "workspace": options.workspace or ".",
+        "model": options.model,
+        "workers": [] if options.solo else options.worker,
+        "mode": options.mode,
+        "budget": options.budget,
+        "max_steps": options.max_steps,
+    }
+
+
+def session_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    text = "go on with this folder's latest conversation"
+    add("-c", "--continue", action="store_true", dest="latest", help=text)
+    add("--session", "--resume", metavar="ID", help="go on with this conversation")
+
+
+def session_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `Agent` that `session_options` stand for."""
+    if not (options.latest or options.session):
+        return {}
+    from contextlib import closing
+
+    from atomic_agent.core.errors import UsageError
+    from atomic_agent.store.sessions import Sessions
+    from atomic_agent.store.state import state_folder
+    from atomic_agent.workspace.folder import existing_folder
+
+    root = existing_folder(options.workspace or ".")
+    with closing(Sessions(state_folder())) as sessions:
+        found = [sessions.get(options.session)] if options.session else sessions.list(root, 1)
+    if not found:
+        raise UsageError(f"{root} has no conversation to continue. Leave out --continue.")
+    return {"session": found[0].id}
+
+
+def dollars(text: str) -> float:
+    if not 0 <= (amount := float(text.removeprefix("$"))) < math.inf:
+        raise ValueError(text)
+    return amount
+
+
+def count(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number

@@ -1,0 +1,45 @@
+"""A conversation's append-only log."""
+
+from collections.abc import Callable, Iterable
+
+from atomic_agent.core.events import Event, TurnStarted, WorkerEvent, durable
+
+Listener = Callable[[Event], None]
+
+
+class Log:
+    def __init__(self, events: Iterable[Event] = (), save: Listener | None = None) -> None:
+        self.events = list(events)
+        self._save = save
+        self._listeners: tuple[Listener, ...] = ()
+
+    def append(self, event: Event) -> None:
+        """Store the event, then tell the listeners: nobody acts on what could still be lost."""
+        if durable(event):
+            if self._save:
+                self._save(event)
+            self.events.append(event)
+        for listener in self._listeners:
+            listener(event)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener` with each new event, until the returned function is called."""
+        self._listeners += (listener,)
+
+        def unsubscribe() -> None:
+            self._listeners = tuple(it for it in self._listeners if it is not listener)
+
+        return unsubscribe
+
+    def turn(self) -> list[Event]:
+        """The events of the latest turn."""
+        for index in range(len(self.events) - 1, -1, -1):
+            if isinstance(self.events[index], TurnStarted):
+                return self.events[index:]
+        return []
+
+    def branch(self, task: str) -> "Log":
+        """A log for a task's own conversation, which is copied into this one."""
+        log = Log()
+        log.subscribe(lambda event: self.append(WorkerEvent(task, event)))
+        return log

@@ -1,0 +1,35 @@
+"""Keeping text within bounds, and inert."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """The text without the characters that would steer a terminal."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def head(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def tail(text: str, limit: int) -> str:
+    return text if len(text) <= limit else "…" + text[1 - limit :]
+
+
+def line(text: str, limit: int = 100) -> str:
+    return head(" ".join(text.split()), limit)
+
+
+def gist(text: str, limit: int = 200) -> str:
+    """One line from many: how they start, and how they end, which is where errors are."""
+    first, *rest = [it for it in text.splitlines() if it.strip()] or [""]
+    if not rest:
+        return line(first, 2 * limit)
+    return f"{line(first, limit // 2)} … {tail(' '.join(' '.join(rest[-2:]).split()), limit)}"
+
+
+def listed(names: list[str] | tuple[str, ...], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,79 @@
+"""What a planner is given beside the request, so that its first call can be the delegation."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from atomic_agent.core.text import line
+from atomic_agent.core.tool import Intent
+from atomic_agent.gate.dispatch import Gate
+from atomic_agent.store.config import NamedCheck
+from atomic_agent.workspace import ripgrep
+
+ROLE = "[You are the planner for this turn.]"
+OUTLINE = 1000
+NAMED_FILE = 4000
+NAMED_FILES = 8000
+
+
+async def briefing(
+    request: str, root: str, gate: Gate, checks: Mapping[str, NamedCheck], earlier: Iterable[str]
+) -> str:
+    """Parts that one of the `earlier` briefings already holds are left out."""
+    hidden = gate.decide("fs.search", Intent("read", paths=(root,)))
+    files = await ripgrep.files(root, hidden.grant.hidden) if hidden.verdict == "allow" else []
+    saved = [f"@{name} ({line(check.command, 60)})" for name, check in checks.items()]
+    parts = [f"Files:\n{outline(files)}", f"Named checks: {', '.join(saved)}" if saved else ""]
+    told = "\n".join(earlier)
+    parts = [part for part in parts if part not in told]
+    room = NAMED_FILES
+    for path in named(request, files):
+        real = os.path.realpath(os.path.join(root, path))
+        if gate.decide("fs.read", Intent("read", paths=(real,))).verdict != "allow":
+            continue
+        try:
+            with open(real, encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(NAMED_FILE + 1)
+        except OSError:
+            continue
+        if len(text) <= min(NAMED_FILE, room) and "\0" not in text:
+            parts.append(f'<file path="{path}">\n{text}</file>')
+            room -= len(text)
+    return "\n".join([ROLE, *parts])
+
+
+def named(request: str, files: Sequence[str]) -> list[str]:
+    """The files that a request names, by path or by a name that only one of them has."""
+    words = {word.strip(".").removeprefix("/") for word in re.findall(r"[\w./-]+", request)}
+    words |= set(re.findall(r"\.[\w./-]*\w", request))
+    found = [path for path in files if path in words or path.rpartition("/")[2] in words]
+    names = Counter(path.rpartition("/")[2] for path in found)
+    return sorted(it for it in found if it in words or names[it.rpartition("/")[2]] == 1)
+
+
+def outline(files: Sequence[str]) -> str:
+    """As much of the tree as fits, shallowest first; a folder left closed shows its count."""
+    shown, closed = [], [("", list(files))]
+    size = 0
+    while closed:
+        prefix, inside = closed.pop(0)
+        groups: dict[str, list[str]] = {}
+        for path in inside:
+            name, slash, _ = path[len(prefix) :].partition("/")
+            groups.setdefault(prefix + name + slash, []).append(path)
+        names = sorted(groups, key=lambda name: (not name.endswith("/"), name))
+        cost = sum(len(name) + (7 if name.endswith("/") else 1) for name in names)
+        if prefix and size + cost > OUTLINE:
+            shown.append(f"{prefix}({len(inside)})")
+            continue
+        for number, name in enumerate(names):
+            if size > OUTLINE:
+                shown.append(f"…({len(names) - number} more)")
+                break
+            size += len(name) + (7 if name.endswith("/") else 1)
+            if name.endswith("/"):
+                closed.append((name, groups[name]))
+            else:
+                shown.append(name)
+    return " ".join(sorted(shown)) or "none"

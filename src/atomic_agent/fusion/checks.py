@@ -1,0 +1,117 @@
+"""Running checks: by the host, each on a fresh view, and once for one tree."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+
+from atomic_agent.core.errors import ToolError
+from atomic_agent.core.events import CheckFinished, CheckResult
+from atomic_agent.core.log import Log
+from atomic_agent.core.text import line, tail
+from atomic_agent.core.tool import Intent
+from atomic_agent.gate.dispatch import Gate
+from atomic_agent.store.config import NamedCheck
+from atomic_agent.workspace.entries import Edits
+from atomic_agent.workspace.folder import Folder
+
+Stage = Literal["before", "after", "combined", "applied"]
+
+KEPT_OUTPUT = 3000
+WALLED_IN = re.compile(
+    "network is unreachable|name resolution|could not resolve host|connection refused"
+    "|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS",
+    re.IGNORECASE,
+)
+CURE = (
+    "[Checks are confined: no network, no variables, no writes outside the workspace. "
+    "If that is the cause, the user can save a named check under [checks.NAME] in config.toml, "
+    "with network = true and env.]"
+)
+
+
+def expand(check: str, named: Mapping[str, NamedCheck]) -> NamedCheck:
+    """The command that a check stands for. `@name PATH...` is one that the user saved."""
+    if not check.strip() or "\0" in check:
+        raise ToolError(f"{check!r} is not a command.")
+    if not check.startswith("@"):
+        return NamedCheck(check)
+    try:
+        name, *paths = shlex.split(check)
+    except ValueError as error:
+        raise ToolError(f"{check}: {error}.") from None
+    if name[1:] not in named:
+        known = ", ".join(f"@{it}" for it in named) or "none"
+        raise ToolError(f"There is no named check {name}. Saved: {known}.")
+    # A named check may have the network, so a model adds nothing to it but paths.
+    if any(it.startswith(("-", "@", "+")) or os.path.isabs(it) or ".." in it for it in paths):
+        raise ToolError(f"{name} takes only paths in the workspace.")
+    saved = named[name[1:]]
+    return msgspec.structs.replace(saved, command=f"{saved.command} {shlex.join(paths)}".strip())
+
+
+def failures(results: Iterable[CheckResult], limit: int) -> str:
+    """The end of what the failing checks printed, in about `limit` characters."""
+    failed = [result for result in results if not result.passed][:3]
+    return "\n".join(f"$ {it.command}\n{tail(it.output, limit // len(failed))}" for it in failed)
+
+
+class Checks:
+    def __init__(
+        self, folder: Folder, gate: Gate, log: Log, named: Mapping[str, NamedCheck], timeout: float
+    ) -> None:
+        self._folder = folder
+        self._gate = gate
+        self._log = log
+        self._named = named
+        self._timeout = timeout
+        self._results: dict[object, CheckResult] = {}
+        self._running = defaultdict[object, asyncio.Lock](asyncio.Lock)
+        self._network = asyncio.Lock()  # such checks share the user's databases
+
+    async def run(
+        self, checks: Iterable[str], edits: Edits, task: str | None, stage: Stage
+    ) -> list[CheckResult]:
+        results = []
+        for check in dict.fromkeys(checks):
+            key = (check, frozenset(edits.items()))
+            async with self._running[key]:
+                fresh = key not in self._results
+                if fresh:
+                    self._results[key] = await self._execute(check, edits)
+            results.append(self._results[key])
+            if fresh or task:
+                self._log.append(CheckFinished(task, stage, results[-1]))
+        return results
+
+    async def _execute(self, check: str, edits: Edits) -> CheckResult:
+        saved = expand(check, self._named)
+
+        async def preview() -> str:
+            return saved.command
+
+        intent = Intent("command", line(check), command=saved.command)
+        decision = await self._gate.authorize("shell.run", intent, preview)
+        grant = msgspec.structs.replace(decision.grant, network=saved.network, variables=saved.env)
+        timeout = saved.timeout or self._timeout
+        async with self._network if saved.network else contextlib.nullcontext():
+            began = time.monotonic()
+            with self._folder.view() as view:
+                view.put(edits)
+                ran = await view.run(saved.command, timeout, grant)
+        seconds = round(time.monotonic() - began, 3)
+        if ran.code == 0:
+            return CheckResult(check, True, "", seconds)
+        ending = (
+            f"[Timed out after {timeout:g} s]" if ran.code is None else f"[Exit code {ran.code}]"
+        )
+        cure = CURE if WALLED_IN.search(ran.output) and not saved.network else ""
+        output = "\n".join(filter(None, [tail(ran.output.strip(), KEPT_OUTPUT), ending, cure]))
+        return CheckResult(check, False, output, seconds)

@@ -1,0 +1,101 @@
+"""From what a worker left in its view to changes of the workspace."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+
+from atomic_agent.core.workspace import protected, within
+from atomic_agent.fusion.scope import Scope
+from atomic_agent.workspace import ripgrep
+from atomic_agent.workspace.entries import (
+    FOLDER,
+    OTHER,
+    Blobs,
+    Change,
+    Edits,
+    Entry,
+    entry_at,
+    lstat,
+)
+from atomic_agent.workspace.ignored import cache, ignored
+from atomic_agent.workspace.view import View
+
+
+def harvest(
+    view: View, blobs: Blobs, scope: Scope, base: Edits, writable: Callable[[str], bool]
+) -> tuple[Edits, list[str]]:
+    """The view's own edits within the scope, and the paths that it changed outside it."""
+
+    def before(path: str) -> Entry | None:
+        if path in base:
+            return base[path]
+        replaced = any(base.get(it, FOLDER) != FOLDER for it in _parents(path))
+        return None if replaced else entry_at(f"{view.root}/{path}")
+
+    touched = [path for path in view.touched() if not cache(path)]
+    noise = ignored(view.root, touched).difference(scope.patterns)
+    edits: Edits = {}
+    dropped, emptied = [], []
+    for path in sorted(set(touched) - noise):
+        place = view.locate(path)
+        old, new = before(path), entry_at(place) if place else None
+        if old == new or (old is None and new == FOLDER and path not in scope.patterns):
+            continue
+        if old == FOLDER and new is None:
+            emptied.append(path)
+        elif scope.covers(path) and not protected(path) and new != OTHER and writable(path):
+            edits[path] = blobs.capture(place) if place else None
+        else:
+            dropped.append(path)
+    for folder in emptied:
+        ours = scope.covers(folder) or any(within(path, folder) for path in edits)
+        if ours and writable(folder) and not any(within(path, folder) for path in dropped):
+            edits[folder] = None
+    for path in [path for path, entry in edits.items() if entry]:
+        missing = [it for it in _parents(path) if it not in edits and before(it) != FOLDER]
+        if any(before(it) for it in missing):  # a file stands there, and has to stay
+            del edits[path]
+            dropped.append(path)
+        else:
+            edits |= dict.fromkeys(missing, FOLDER)
+    return edits, dropped
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := os.path.dirname(path):
+        yield path
+
+
+class Baseline:
+    """What the tasks' files held when the work began, so that a user's edit is noticed."""
+
+    def __init__(self, root: str, blobs: Blobs) -> None:
+        self._root = root
+        self._blobs = blobs
+        self._entries: dict[str, Entry | None] = {}
+        self._stamps: dict[str, object] = {}
+
+    async def take(self, scopes: Sequence[Scope]) -> None:
+        whole = Scope(pattern for scope in scopes for pattern in scope.patterns)
+        self._entries = {it: self._blobs.capture(f"{self._root}/{it}") for it in whole.patterns}
+        # A glob may cover the whole tree, so its files are stamped rather than read.
+        if whole.globs or FOLDER in self._entries.values():
+            covered = filter(whole.covers, await ripgrep.files(self._root))
+            self._stamps = {path: self._stamp(path) for path in covered}
+
+    def changes(self, edits: Edits) -> list[Change]:
+        changes = [Change(path, self._old(path), new) for path, new in sorted(edits.items())]
+        return [change for change in changes if change.old != change.new]
+
+    def _old(self, path: str) -> Entry | None:
+        if path not in self._entries:
+            now = self._blobs.capture(f"{self._root}/{path}")
+            if path in self._stamps:
+                self._entries[path] = now if self._stamp(path) == self._stamps[path] else OTHER
+            else:
+                # Listings hold only files, so one that is here now was made meanwhile.
+                self._entries[path] = None if now and now.kind == "file" else now
+        return self._entries[path]
+
+    def _stamp(self, path: str) -> object:
+        info = lstat(f"{self._root}/{path}")
+        return info and (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)

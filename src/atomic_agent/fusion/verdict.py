@@ -1,0 +1,70 @@
+"""How much a passing check proves, given what the task changed."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+
+from atomic_agent.core.events import TaskStatus
+from atomic_agent.core.text import listed
+from atomic_agent.workspace.entries import Blobs, Change, Entry
+
+TEST = re.compile(
+    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__|e2e)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|[a-z](?-i:Tests?)\.\w+$",
+    re.IGNORECASE,
+)
+# These steer a test runner, so even a new one can turn a failure into a pass.
+RUNNER = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|phpunit\.xml[^/]*"
+    r"|(site|user)customize\.py|(jest|vitest|playwright|karma)\.conf[^/]*|\.mocharc[^/]*|\.rspec)$"
+    r"|^(pytest|unittest)(\.py$|/)"
+)
+SCRIPT = re.compile("test|check|verify|spec", re.IGNORECASE)
+
+
+def judge(
+    changes: Sequence[Change], checks: Sequence[str], failed_before: bool, blobs: Blobs
+) -> tuple[TaskStatus, str]:
+    """The status of a task whose checks, given as their commands, all pass, and the reason."""
+    files = [change for change in changes if change.is_file]
+    if not checks:
+        return "unverified", "It has no checks."
+    if edited := [it.path for it in files if _edits_tests(it, "\n".join(checks), blobs)]:
+        return "unverified", f"It edited tests or their configuration: {listed(edited, 3)}."
+    if not failed_before:
+        return "unverified", "Its checks passed before it, too."
+    own = [change.path for change in files if TEST.search(change.path)]
+    return "verified", f"It wrote its own tests: {listed(own, 3)}." if own else ""
+
+
+def _edits_tests(change: Change, commands: str, blobs: Blobs) -> bool:
+    name = os.path.basename(change.path)
+    if RUNNER.search(change.path):
+        return True
+    if name in ("pyproject.toml", "setup.cfg", "package.json"):
+        try:
+            return _settings(name, change.old, blobs) != _settings(name, change.new, blobs) and (
+                change.old is not None or name != "package.json"
+            )
+        except (ValueError, AttributeError):
+            return True
+    runs_it = (
+        re.search(r"\bmake\b", commands)
+        if name.casefold() in ("makefile", "gnumakefile")
+        else SCRIPT.search(name) and name in commands
+    )
+    return change.old is not None and bool(TEST.search(change.path) or runs_it)
+
+
+def _settings(name: str, entry: Entry | None, blobs: Blobs) -> object:
+    """The part of a project file that concerns its tests."""
+    text = blobs.read(entry).decode("utf-8-sig") if entry else ""
+    if name == "setup.cfg":
+        return re.findall(r"^\[tool:pytest\](?:(?!^\[).)*", text, re.MULTILINE | re.DOTALL)
+    if name == "pyproject.toml":
+        return tomllib.loads(text).get("tool", {}).get("pytest")
+    package = json.loads(text or "{}")
+    scripts = {key: it for key, it in package.get("scripts", {}).items() if SCRIPT.search(key)}
+    return scripts, [package.get(key) for key in ("jest", "mocha", "ava")]

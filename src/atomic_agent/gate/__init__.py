@@ -1,0 +1,1 @@
+"""The one place where calls are judged and run."""

@@ -1,0 +1,129 @@
+"""The end of a turn: however it stops, its status is derived from the log and written there."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+
+from atomic_agent.core.errors import Aborted, AgentError, OverBudget, UsageError
+from atomic_agent.core.events import (
+    PASSED,
+    Accounts,
+    ApprovalAnswered,
+    ChangesApplied,
+    DelegationStarted,
+    Event,
+    ModelReplied,
+    Status,
+    TaskFinished,
+    TaskResolved,
+    TaskResult,
+    ToolFinished,
+    TurnFinished,
+    TurnStarted,
+    WorkerEvent,
+)
+from atomic_agent.core.log import Log
+from atomic_agent.core.messages import Usage
+from atomic_agent.core.model import Model
+from atomic_agent.core.text import gist
+from atomic_agent.loop.guards import Stuck
+from atomic_agent.loop.steps import settle
+
+
+async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -> TurnFinished:
+    """Await the turn's answer and log how it ended. Cancelling this aborts the turn."""
+    began = time.monotonic()
+    text = ""
+    stopped: Exception | None = None
+    try:
+        text = await work
+    except asyncio.CancelledError:
+        stopped = Aborted("Stopped by the user.")
+    except (AgentError, Stuck) as error:
+        stopped = error
+    settle(log)
+    events = log.turn()
+    status, reason = _status(events, stopped)
+    own = [event for event in events if isinstance(event, ModelReplied)]
+    delegated = [
+        event.event
+        for event in events
+        if isinstance(event, WorkerEvent) and isinstance(event.event, ModelReplied)
+    ]
+    usage = Accounts(*(sum((it.usage for it in side), Usage()) for side in (own, delegated)))
+    costs = [reply.cost_usd for reply in own + delegated]
+    price = model.info.price
+    applied = [event for event in events if isinstance(event, ChangesApplied)]
+    finished = TurnFinished(
+        status,
+        text,
+        session,
+        tasks(events),
+        usage,
+        cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
+        solo_estimate_usd=round(price.of(usage.main + usage.workers), 6) if price else None,
+        reason=reason,
+        files=sorted({path for event in applied for path in event.files}),
+        seconds=round(time.monotonic() - began, 3),
+        misconfigured=isinstance(stopped, UsageError),
+    )
+    log.append(finished)
+    return finished
+
+
+def tasks(events: list[Event]) -> list[TaskResult]:
+    """The finished tasks, in the order in which they were planned."""
+    rounds: list[dict[str, TaskResult | None]] = []
+    for event in events:
+        if isinstance(event, DelegationStarted):
+            rounds.append(dict.fromkeys(card.id for card in event.tasks))
+        elif isinstance(event, TaskFinished):
+            rounds[-1][event.result.id] = event.result
+    return [result for planned in rounds for result in planned.values() if result]
+
+
+def open_tasks(events: list[Event]) -> dict[int, TaskResult]:
+    """The tasks that did not pass and that nothing has made up for, by their index."""
+    resolved = {event.index for event in events if isinstance(event, TaskResolved)}
+    return {
+        index: task
+        for index, task in enumerate(tasks(events))
+        if task.status not in PASSED and index not in resolved
+    }
+
+
+def _status(events: list[Event], stopped: Exception | None) -> tuple[Status, str]:
+    if isinstance(stopped, Aborted):
+        return "aborted", str(stopped)
+    if isinstance(stopped, OverBudget):
+        return "over_budget", str(stopped)
+    unmet = open_tasks(events).values()
+    answers = [event.answer for event in events if isinstance(event, ApprovalAnswered)]
+    # A rejection is made up for by a later approval: the user steered, and got what they wanted.
+    unapproved = bool(answers) and (answers[-1] is None or answers[-1].choice == "reject")
+    denied = [it for it in events if isinstance(it, ToolFinished) and it.outcome == "denied"]
+    reasons = [str(stopped)] if stopped else []
+    reasons += [f"Task {task.id}: {task.status}. {gist(task.detail)}" for task in unmet]
+    if unapproved and denied and not reasons:
+        reasons.append(f"{denied[-1].tool} was not approved. {denied[-1].text}")
+    if _dodged(events):
+        reasons.append("The planner was refused a change and then delegated none.")
+    if not reasons:
+        return "ok", ""
+    if unapproved or any(task.status == "denied" for task in unmet):
+        return "denied", " ".join(reasons)
+    passed = any(task.status in PASSED for task in tasks(events))
+    return "partial" if passed else "failed", " ".join(reasons)
+
+
+def _dodged(events: list[Event]) -> bool:
+    owed = planner = False
+    for event in events:
+        match event:
+            case TurnStarted(role=role):
+                planner = role == "planner"
+            case ToolFinished(outcome="refused", change=True):
+                owed = planner
+            case TaskFinished(result) if result.kind != "question":
+                owed = False
+    return owed

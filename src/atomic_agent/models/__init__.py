@@ -1,0 +1,1 @@
+"""Model adapters, one for each wire protocol, and the pool of workers."""

@@ -1,0 +1,110 @@
+"""config.toml: its schema, reading it, and changing one value."""
+
+import os
+import tomllib
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from atomic_agent.core.errors import UsageError
+from atomic_agent.store.state import make_private
+from atomic_agent.store.text import read_text
+
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+Kind = Literal["openai-compatible", "openai", "anthropic", "gemini", "ollama", "llama.cpp"]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A misspelt key is an error, never a setting that silently does nothing."""
+
+
+class ProviderSettings(Table, frozen=True):
+    kind: Kind | None = None  # None: the preset's, or else openai-compatible
+    base_url: str | None = None
+    api_key_env: str | None = None
+    local: bool | None = None
+    slots: Count | None = None
+    timeout: Seconds | None = None  # of silence
+
+
+class ModelSettings(Table, frozen=True):
+    input_price: Amount | None = None
+    cached_price: Amount | None = None
+    output_price: Amount | None = None
+    context: Count | None = None
+    style: Literal["tools", "direct"] | None = None
+
+
+class NamedCheck(Table, frozen=True):
+    command: str
+    network: bool = False
+    env: tuple[str, ...] = ()
+    timeout: Seconds | None = None
+
+
+class FusionSettings(Table, frozen=True):
+    attempts: Count = 3
+    max_steps: Count = 40  # for each attempt
+    task_timeout: Seconds = 3600
+    check_timeout: Seconds = 600
+
+
+class Config(Table, frozen=True):
+    model: str | None = None
+    workers: tuple[str, ...] | None = None
+    approval_level: Annotated[int, Meta(ge=1, le=5)] = 1
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
+    checks: dict[str, NamedCheck] = {}
+    fusion: FusionSettings = FusionSettings()
+
+
+def config_path(folder: str) -> str:
+    return os.path.join(folder, "config.toml")
+
+
+def load_config(folder: str) -> Config:
+    path = config_path(folder)
+    return _parse(read_text(path) or "", path)
+
+
+def set_value(folder: str, keys: list[str], value: Any) -> None:
+    """Set one value, or with None remove it, keeping the user's comments and layout."""
+    import tomlkit
+
+    path = os.path.realpath(config_path(folder))
+    try:
+        document = tomlkit.parse(read_text(path) or "")
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}. Correct that line.") from None
+    table: Any = document
+    for key in keys[:-1]:
+        table = table.setdefault(key, tomlkit.table(is_super_table=key != keys[-2]))
+        if not isinstance(table, dict):
+            raise UsageError(f"{key} is a value, not a table, in {path}.")
+    if value is None:
+        table.pop(keys[-1], None)
+    else:
+        table[keys[-1]] = value
+    text = tomlkit.dumps(document)
+    _parse(text, path)
+    make_private(folder)
+    draft = f"{path}.{os.getpid()}.tmp"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(draft, path)
+
+
+def _parse(text: str, path: str) -> Config:
+    try:
+        return msgspec.convert(tomllib.loads(text), Config)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: {error}. Correct that line.") from None
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object contains u", "U")
+        raise UsageError(f"{path}: {problem}. Correct or remove that setting.") from None

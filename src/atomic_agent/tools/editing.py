@@ -1,0 +1,94 @@
+"""Changing a file's bytes as a model asks, while keeping what the model cannot see."""
+
+import re
+
+from atomic_agent.core.errors import ToolError
+
+BOM = b"\xef\xbb\xbf"
+
+# A comment that stands in for code, such as "# ... other functions as before".
+ELISION = re.compile(
+    rb"^[ \t]*(?:#|//|/\*|<!--|--|\{/\*)[^\n]{0,80}?"
+    rb"(?:\.\.\.|\xe2\x80\xa6|\brest of\b|\b(?:as before|unchanged|remains? the same|omitted)\b"
+    rb"|\bexisting (?:code|functions|methods)\b)[^\n]*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _encoded(text: str, like: bytes) -> bytes:
+    """The text with the line ends that `like` mostly has."""
+    data = text.removeprefix("\ufeff").encode()
+    if not data.isascii() and not _is_utf8(like):
+        raise ToolError("That file is not UTF-8, so only ASCII text can be put in it safely.")
+    data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\n", b"\r\n") if 2 * like.count(b"\r\n") > like.count(b"\n") else data
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def rewritten(old: bytes | None, content: str) -> bytes:
+    if not old:
+        return content.encode()
+    if not _is_utf8(old):
+        raise ToolError("That file is not UTF-8, and a rewrite would damage it. Use fs_edit.")
+    new = (BOM if old.startswith(BOM) else b"") + _encoded(content, old)
+    if len(new) < 0.8 * len(old):
+        for found in ELISION.finditer(new):
+            if found[0].strip() not in old:
+                raise ToolError(
+                    f'Not written: "{as_text(found[0].strip())}" stands in for text that would '
+                    "be lost. Use fs_edit for the part that changes, or write the whole file."
+                )
+    return new
+
+
+def edited(data: bytes, old: str, new: str, every: bool) -> bytes:
+    """Replace exact text. Only line ends and a BOM may differ: a near match could be wrong."""
+    wanted = old.removeprefix("\ufeff").replace("\r\n", "\n").encode()
+    if not wanted:
+        raise ToolError("`old` is empty. Quote the text to replace, or use fs_write.")
+    pattern = re.compile(rb"\r?\n".join(map(re.escape, wanted.split(b"\n"))))
+    matches = list(pattern.finditer(data))
+    if not matches:
+        raise ToolError(f"`old` is not in the file. {_hint(data, wanted)}")
+    if len(matches) > 1 and not every:
+        lines = ", ".join(str(data.count(b"\n", 0, it.start()) + 1) for it in matches[:10])
+        raise ToolError(
+            f"`old` is in {len(matches)} places (lines {lines}). Quote more, or set all to true."
+        )
+    for match in matches:
+        indent = data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()]
+        if indent.isspace() and _misaligned(old, new, indent.decode()):
+            raise ToolError(f"`old` leaves out indentation. {_hint(data, wanted)}")
+    replacement = _encoded(new, data)
+    return pattern.sub(lambda _: replacement, data)
+
+
+def _misaligned(old: str, new: str, indent: str) -> bool:
+    """Whether `new`, put in after `indent`, would be out of line with the text around it."""
+    own = old[: len(old) - len(old.lstrip(" \t"))]
+    if new[:1] in (" ", "\t") and len(new) - len(new.lstrip(" \t")) > len(own):
+        return True
+    rest = [line for line in new.split("\n")[1:] if line.strip()]
+    return "\n" not in old.strip() and bool(rest) and not rest[0].startswith(indent + own)
+
+
+def _hint(data: bytes, wanted: bytes) -> str:
+    first = next((line.strip() for line in wanted.split(b"\n") if line.strip()), b"")
+    at = data.find(first) if first else -1
+    if at < 0:
+        return "Read the file, and copy the text exactly."
+    start = data.rfind(b"\n", 0, at) + 1
+    lines = data[start : start + 2000].split(b"\n")[: min(wanted.count(b"\n") + 2, 20)]
+    number = data.count(b"\n", 0, start) + 1
+    return f"Copy it exactly. From line {number} the file has:\n" + as_text(b"\n".join(lines))

@@ -1,0 +1,1 @@
+"""The real tree, views of it, confined commands, and changes that land whole."""

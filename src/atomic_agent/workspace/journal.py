@@ -1,0 +1,141 @@
+"""One transaction on the real tree: all of its changes land, or none, also across a crash.
+
+Each new file is staged in a slot beside the tree and exchanged with the old one, so whatever was
+displaced can be checked, and put back. The journal is written first and says where the slots are.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+from collections.abc import Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from atomic_agent.core.errors import Conflict
+from atomic_agent.workspace.entries import FOLDER, Blobs, Change, Entry, entry_at, sync
+
+NOREPLACE, EXCHANGE = 1, 2
+
+
+class Step(Struct, frozen=True):
+    path: str  # absolute
+    old: Entry | None
+    new: Entry | None
+    slot: str
+
+
+def plan(root: str, changes: Sequence[Change], name: str) -> list[Step]:
+    """Removals from the inside out, then the rest from the outside in."""
+    removals, others = [], []
+    for change in sorted(changes, key=lambda change: change.path.split("/")):
+        if change.new is None or (change.old and FOLDER in (change.old, change.new)):
+            removals.append(Change(change.path, change.old, None))
+            change = Change(change.path, None, change.new)
+        if change.new:
+            others.append(change)
+    ordered = [(os.path.join(root, it.path), it) for it in removals[::-1] + others]
+    moving = {path for path, _ in ordered}
+    steps = []
+    for number, (path, change) in enumerate(ordered):
+        # The nearest folder that is there throughout, so on the file's own filesystem.
+        home = os.path.dirname(path)
+        while home in moving or not os.path.isdir(home):
+            home = os.path.dirname(home)
+        slot = os.path.join(home, f".atomic-agent-{name}-{number}")
+        steps.append(Step(path, change.old, change.new, slot))
+    return steps
+
+
+def stale(root: str, changes: Sequence[Change]) -> list[str]:
+    """The paths that no longer hold what the changes expect."""
+    moving = {change.path for change in changes}
+
+    def expected(change: Change) -> bool:
+        path = os.path.join(root, change.path)
+        parent = os.path.dirname(path)
+        if os.path.dirname(change.path) in moving and change.old is None:
+            # Its folder is being made; a link that stands there now leads elsewhere.
+            return os.path.realpath(parent) != parent or entry_at(path) in (None, change.new)
+        if os.path.realpath(parent) != parent:
+            return False
+        now = entry_at(path)
+        return now == change.old or (not change.is_file and now == change.new)
+
+    return [change.path for change in changes if not expected(change)]
+
+
+def forward(steps: Sequence[Step], blobs: Blobs) -> None:
+    for step in steps:
+        if step.new and step.new != FOLDER:
+            # Under another name first, so that a slot never holds half a file.
+            blobs.place(step.new, step.slot + "~")
+            if step.new.kind == "file":
+                sync(step.slot + "~")
+            os.rename(step.slot + "~", step.slot)
+    for step in steps:
+        try:
+            _swap(step)
+        except (FileExistsError, FileNotFoundError, NotADirectoryError):
+            raise Conflict([step.path]) from None
+    for folder in {os.path.dirname(step.path) for step in steps}:
+        if os.path.isdir(folder):
+            sync(folder)
+
+
+def _swap(step: Step) -> None:
+    if step.new == FOLDER:
+        os.makedirs(step.path, exist_ok=True)
+    elif step.old == FOLDER:
+        with contextlib.suppress(OSError):  # it stays if something else has been put in it
+            os.rmdir(step.path)
+    elif step.old is None:
+        os.makedirs(os.path.dirname(step.path), exist_ok=True)
+        _rename(step.slot, step.path, NOREPLACE)
+    else:
+        _rename(step.path, step.slot, EXCHANGE if step.new else NOREPLACE)
+        if entry_at(step.slot) != step.old:
+            raise Conflict([step.path])
+
+
+def backward(steps: Sequence[Step]) -> list[str]:
+    """Undo whatever part of `forward` ran. Returns files saved because a path was in use."""
+    saved = []
+    for step in reversed(steps):
+        if step.new == FOLDER:
+            with contextlib.suppress(OSError):
+                os.rmdir(step.path)
+            continue
+        now, slot = entry_at(step.path), entry_at(step.slot)
+        if step.old == FOLDER:
+            if now is None:
+                os.makedirs(step.path)
+        elif step.old is None:
+            if slot is None and now == step.new:
+                _rename(step.path, step.slot, NOREPLACE)
+        elif slot is not None and slot != step.new:  # the slot holds what was displaced
+            if now == step.new:
+                _rename(step.slot, step.path, EXCHANGE if step.new else NOREPLACE)
+            else:
+                saved.append(f"{step.path}.before-{step.slot.split('-')[-2]}")
+                os.rename(step.slot, saved[-1])
+    return saved
+
+
+def clear(steps: Sequence[Step]) -> None:
+    for step in steps:
+        for path in (step.slot, step.slot + "~"):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                os.unlink(path)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _rename(source: str, target: str, flags: int) -> None:
+    if _libc().renameat2(-100, os.fsencode(source), -100, os.fsencode(target), flags):
+        number = ctypes.get_errno() or errno.EIO
+        raise OSError(number, os.strerror(number), target)

@@ -1,0 +1,64 @@
+"""Searching and listing with ripgrep, which honours ignore files."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Awaitable, Callable
+from functools import cache
+
+from atomic_agent.core.errors import ToolError
+from atomic_agent.core.workspace import PROTECTED, Ran, shown, within
+from atomic_agent.workspace import process
+
+TIMEOUT = 60
+LISTING_LIMIT = 256 << 20
+
+
+@cache
+def _program() -> str:
+    beside = os.path.dirname(sys.executable)
+    if found := shutil.which("rg", path=os.pathsep.join([beside, os.environ.get("PATH", "")])):
+        return found
+    raise ToolError("ripgrep (rg) is missing. Install it, or install atomic-agent again.")
+
+
+def _command(root: str, hidden: tuple[str, ...], *options: str) -> list[str]:
+    inside = [shown(path, root) for path in hidden if within(path, root)]
+    escaped = ["/" + re.sub(r"[][*?{}\\!]", r"\\\g<0>", path) for path in inside]
+    # The last glob that matches wins, so these go after any of the caller's.
+    excluded = [f"--glob=!{pattern}" for pattern in (*sorted(PROTECTED), *escaped)]
+    fixed = ["--no-config", "--hidden", "--no-require-git", "--no-messages"]
+    return [_program(), *fixed, *options, *excluded]
+
+
+async def search(
+    run: Callable[[list[str]], Awaitable[Ran]],
+    root: str,
+    path: str,
+    pattern: str | None,
+    glob: str | None,
+    hidden: tuple[str, ...],
+) -> str:
+    options = ["--files"]
+    if pattern is not None:
+        options = ["-nH", "--max-columns=300", "--max-columns-preview", f"--regexp={pattern}"]
+    if glob and "/" in (name := glob.removeprefix("**/")):
+        options.append(f"--glob={glob.removeprefix('./')}")
+    elif glob:
+        # As a file type, since --glob would bring back files that are ignored.
+        options += [f"--type-add=wanted:{name}", "--type=wanted"]
+    where = [] if path == root else ["--", shown(path, root)]
+    ran = await run([*_command(root, hidden, *options), *where])
+    if ran.code is None:
+        raise ToolError("The search took too long. Narrow it with path or glob.")
+    if ran.code > 1 and ran.output.startswith("rg:"):
+        raise ToolError(ran.output)
+    return ran.output
+
+
+async def files(root: str, hidden: tuple[str, ...] = ()) -> list[str]:
+    """Every file that is not ignored, relative to the root."""
+    argv = _command(root, hidden, "--files", "--null", "--path-separator=/")
+    ran = await process.run(argv, root, os.environ, TIMEOUT, LISTING_LIMIT)
+    return ran.output.split("\0")[:-1]

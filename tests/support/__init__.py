@@ -1,0 +1,1 @@
+"""What tests share: a scripted model server, and a scratch machine to run the command on."""
