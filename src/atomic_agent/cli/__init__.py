@@ -10,6 +10,8 @@ COMMANDS = {
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
 }
+EXTRAS = {"demo": "local", "models": "local", "run": "local", "desktop": "desktop"}
+EXTRAS |= dict.fromkeys(("task", "serve", "acp", "telegram", "hosted"), "server")
 
 
 def main() -> int:
@@ -31,20 +33,22 @@ def _dispatch(argv: list[str]) -> int:
     from atomic_agent.cli.output import fail, note
     from atomic_agent.cli.parser import overview, parser_for
     from atomic_agent.core.errors import AgentError, UsageError
+    from atomic_agent.core.extras import needs
     from atomic_agent.store.state import state_folder
     from atomic_agent.workspace.folder import repair
 
     if not argv or argv[0] not in COMMANDS:
         overview(COMMANDS).parse_args(argv or ["--help"])
     try:
-        module = import_module(module_name(argv[0]))
-        options = parser_for(argv[0], COMMANDS[argv[0]], module).parse_args(argv[1:])
-        gc.freeze()
-        gc.enable()
-        # A dry run promises to write nothing at all.
-        for text in [] if getattr(options, "dry_run", False) else repair(state_folder()):
-            note(text)
-        return int(module.main(options) or 0)
+        with needs(EXTRAS.get(argv[0], "all")):
+            module = import_module(module_name(argv[0]))
+            options = parser_for(argv[0], COMMANDS[argv[0]], module).parse_args(argv[1:])
+            gc.freeze()
+            gc.enable()
+            # A dry run promises to write nothing at all.
+            for text in [] if getattr(options, "dry_run", False) else repair(state_folder()):
+                note(text)
+            return int(module.main(options) or 0)
     except AgentError as error:
         return fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
