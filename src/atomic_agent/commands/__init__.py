@@ -1,0 +1,1 @@
+"""What front ends share: slash commands, the Fusion board, the status line and the first run."""

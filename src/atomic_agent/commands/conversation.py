@@ -1,0 +1,68 @@
+"""Commands about the conversation itself."""
+
+from contextlib import closing
+
+from atomic_agent.agent import Agent
+from atomic_agent.commands.results import Result, Row
+from atomic_agent.commands.wording import ago
+from atomic_agent.core.errors import UsageError
+from atomic_agent.core.events import Mode
+from atomic_agent.store.sessions import Sessions, new_id
+
+MODES: dict[Mode, str] = {
+    "default": "Asks before it changes anything",
+    "plan": "Reads and runs checks, and changes nothing",
+    "auto": "Changes this folder unasked, with commands confined",
+    "bypass": "Never asks; only deny rules hold",
+}
+LISTED = 200
+
+
+def next_mode(mode: Mode) -> Mode:
+    """What a mode switch goes to. It never goes to `bypass`, which has to be named."""
+    cycle: dict[Mode, Mode] = {"default": "auto", "auto": "plan"}
+    return cycle.get(mode, "default")
+
+
+def require_idle(agent: Agent) -> None:
+    if agent.busy:
+        raise UsageError("A turn is running. Wait for it, or stop it first.")
+
+
+async def mode(agent: Agent, argument: str) -> Result:
+    if not argument:
+        rows = [Row((it, says), f"/mode {it}", it == agent.mode) for it, says in MODES.items()]
+        return Result(title="Mode", rows=tuple(rows))
+    for name, says in MODES.items():
+        if name == argument.casefold():
+            agent.mode = name
+            return Result(f"Mode {name}. {says}.")
+    raise UsageError(f"There is no mode {argument}. Choose from {', '.join(MODES)}.")
+
+
+async def new(agent: Agent, argument: str) -> Result:
+    require_idle(agent)
+    return Result(session=new_id())
+
+
+async def sessions(agent: Agent, argument: str) -> Result:
+    with closing(Sessions(agent.state)) as store:
+        if argument:
+            require_idle(agent)
+            return Result(session=store.get(argument).id)
+        found = store.list(agent.root, LISTED)
+    rows = [
+        Row((it.title, ago(it.updated), it.id), f"/sessions {it.id}", it.id == agent.session)
+        for it in found
+    ]
+    return Result("" if rows else "This folder has none yet.", "Conversations", tuple(rows))
+
+
+async def abort(agent: Agent, argument: str) -> Result:
+    if not agent.busy:
+        return Result("No turn is running.")
+    if argument:
+        agent.stop_task(argument)
+    else:
+        agent.abort()
+    return Result(f"Stopping {argument or 'the turn'}.")

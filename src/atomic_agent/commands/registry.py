@@ -1,0 +1,67 @@
+"""The slash commands. Each is loaded when it is first used."""
+
+import re
+import sqlite3
+from importlib import import_module
+
+from msgspec import Struct
+
+from atomic_agent.agent import Agent
+from atomic_agent.commands.results import Result, Row
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.extras import needs
+
+
+class Command(Struct, frozen=True):
+    name: str
+    arguments: str  # as help shows them
+    summary: str
+    handler: str  # MODULE.FUNCTION in this package: async (agent, argument) -> Result
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command("new", "", "Start a new conversation", "conversation.new"),
+        Command("sessions", "[ID]", "Go back to an earlier conversation", "conversation.sessions"),
+        Command("mode", "[MODE]", "Choose what may run unasked", "conversation.mode"),
+        Command("model", "[REF]", "Choose the planner, or the only model", "models.model"),
+        Command("runmode", "[fusion|solo]", "Choose the workers, or none", "models.runmode"),
+        Command("undo", "", "Take back the latest turn's changes", "changes.undo"),
+        Command("changes", "[ID]", "See change sets, and apply kept ones", "changes.changes"),
+        Command("abort", "[TASK]", "Stop the turn, or one task", "conversation.abort"),
+        Command("help", "", "List the commands", "registry.overview"),
+    )
+}
+ALIASES = {"clear": "new", "switch": "sessions", "resume": "sessions", "cancel": "abort"}
+
+# A path such as /etc/hosts starts a message, not a command.
+_LINE = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+
+
+def parse(text: str) -> tuple[str, str] | None:
+    """A command's name and its argument, or None if the text is a message for the model."""
+    if found := _LINE.fullmatch(text.strip()):
+        name = found[1].casefold()
+        return ALIASES.get(name, name), found[2] or ""
+    return None
+
+
+async def execute(agent: Agent, text: str) -> Result:
+    """Run a line such as `/mode plan`, also in mid-turn. Raises `AgentError` with the cure."""
+    name, argument = parse(text) or ("", "")
+    if name not in COMMANDS:
+        raise UsageError(f"There is no command /{name}. See /help.")
+    module, _, function = COMMANDS[name].handler.partition(".")
+    try:
+        with needs("all"):
+            handler = getattr(import_module(f"{__package__}.{module}"), function)
+            result: Result = await handler(agent, argument)
+    except (OSError, sqlite3.Error) as error:
+        raise AgentError(f"/{name} failed: {error}") from None
+    return result
+
+
+async def overview(agent: Agent, argument: str) -> Result:
+    rows = [Row((f"/{it.name} {it.arguments}".strip(), it.summary)) for it in COMMANDS.values()]
+    return Result(title="Commands", rows=tuple(rows))
