@@ -19,6 +19,7 @@ class Say:
     status: int = 200
     delay: float = 0  # before the reply
     pace: float = 0  # between its chunks
+    usage: tuple = (1000, 0, 100)  # tokens in, of which cached, and out
 
     def __add__(self, other):
         return Say(self.text + other.text, self.calls + other.calls)
@@ -37,7 +38,10 @@ class Say:
                 yield chunk({"tool_calls": [piece]})
         if self.finish:
             yield chunk({}, "tool_calls" if self.calls and self.finish == "stop" else self.finish)
-            yield {"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+            sent, cached, made = self.usage
+            usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
+            usage["prompt_tokens_details"] = {"cached_tokens": cached}
+            yield {"choices": [], "usage": usage}
 
 
 def call(name, /, **arguments):
