@@ -1,0 +1,124 @@
+"""One open conversation, as an interactive front end holds it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+
+from atomic_agent.agent import Agent
+from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
+from atomic_agent.commands.status import Status, Tally
+from atomic_agent.core import events as on
+from atomic_agent.core.errors import AgentError
+from atomic_agent.core.messages import Image
+from atomic_agent.core.workspace import Grant
+
+OWN_TIMEOUT = 3600.0
+
+
+class Live:
+    """`changed` is called after every change, with the indexes of the chat entries it touched.
+
+    `settings` are the keyword arguments of `Agent`.
+    """
+
+    def __init__(self, changed: Callable[[list[int]], None], **settings: Any) -> None:
+        self.agent = Agent(approve=self._approve, **settings)
+        self.chat = Chat()
+        self.card: on.ApprovalRequested | None = None  # waiting for `answer`
+        self.progress: on.Progress | None = None  # of a download that is under way
+        self.unsent: list[str] = []  # steering that a turn ended before: offer it again
+        self._tally = Tally()
+        self._changed = changed
+        self._answer: asyncio.Future[on.Answer] | None = None
+        self._job: asyncio.Task[object] | None = None
+        for event in self.agent.log.events:
+            self._fold(event)
+        self.agent.log.subscribe(lambda event: changed(self._fold(event)))
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    @property
+    def status(self) -> Status:
+        return self._tally.status(self.agent)
+
+    def send(self, text: str, images: Sequence[Image] = ()) -> None:
+        """Start a turn, or steer the one that is running."""
+        if self._job:
+            self.agent.steer(text)
+            self._changed([])
+        else:
+            self._start(self.agent.run(text, images))
+
+    def shell(self, command: str, shared: bool = True) -> None:
+        """Run a command of the user's own, unconfined. If `shared`, the model sees its output."""
+        if self._job:
+            raise AgentError("A turn or a command is running. Wait for it, or stop it first.")
+        self._start(self._shell(command, shared))
+
+    def answer(self, card: str, answer: on.Answer) -> None:
+        """Answer the waiting card, if that is still the one with this id."""
+        if self.card and self.card.id == card and self._answer and not self._answer.done():
+            self._answer.set_result(answer)
+
+    def stop(self) -> None:
+        if self._job and not self._job.cancelling():
+            self._job.cancel()
+
+    def show(self, entry: Entry) -> None:
+        """Add an entry that is not stored, and that the model does not see."""
+        self._changed([self.chat.add(entry)])
+
+    async def close(self) -> None:
+        if self._job:
+            self.stop()
+            await asyncio.wait([self._job])
+        await self.agent.close()
+
+    def _start(self, work: Coroutine[Any, Any, object]) -> None:
+        def ended(job: asyncio.Task[object]) -> None:
+            self._job = self.progress = None
+            self.unsent += self.agent.steering
+            self.agent.steering.clear()
+            if error := not job.cancelled() and job.exception():
+                known = isinstance(error, AgentError | OSError)
+                self.show(Note(str(error) if known else f"It failed: {error!r}", "error"))
+            self._changed([])
+
+        self._job = asyncio.create_task(work)
+        self._job.add_done_callback(ended)
+        self._changed([])
+
+    async def _shell(self, command: str, shared: bool) -> None:
+        call = Call("!", command)
+        index = self.chat.add(call)
+        self._changed([index])
+        try:
+            ran = await self.agent.folder.run(command, OWN_TIMEOUT, Grant(commands="host"))
+            ending = "[Timed out]" if ran.code is None else f"[Exit code {ran.code}]"
+            call.output = f"{ran.output.rstrip()}\n{ending if ran.code != 0 else ''}".strip()
+            call.outcome = "ok" if ran.code == 0 else "error"
+        finally:
+            call.outcome = call.outcome or "error"
+            self._changed([index])
+        if shared:
+            self.agent.log.append(on.MessageAdded(f"{OWN_COMMAND}{command}\n\n{call.output}"))
+
+    def _fold(self, event: on.Event) -> list[int]:
+        self._tally.take(event)
+        if isinstance(event, on.Progress):
+            self.progress = event if event.done < event.total else None
+        if self._job and isinstance(event, on.MessageAdded) and event.text.startswith(OWN_COMMAND):
+            return []  # it has been in the chat since it started
+        return self.chat.take(event, time.monotonic())
+
+    async def _approve(self, card: on.ApprovalRequested) -> on.Answer:
+        self.card, self._answer = card, asyncio.get_running_loop().create_future()
+        self._changed([])
+        try:
+            return await self._answer
+        finally:
+            self.card = None
+            self._changed([])
