@@ -1,0 +1,74 @@
+"""llama.cpp's server: Chat Completions, with constrained decoding and a window that it reports."""
+
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from atomic_agent.core.errors import ModelError
+from atomic_agent.core.messages import Assistant, Json, ToolCall
+from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
+from atomic_agent.core.tool import ToolSpec
+from atomic_agent.models.chat import ChatModel
+
+
+class LlamaModel(ChatModel):
+    path = "/v1/chat/completions"
+    _inspected = False
+
+    async def ready(self) -> None:
+        if self._inspected:
+            return
+        self.server.base_url = self.server.base_url.removesuffix("/v1")
+        props = await self.server.json("/props")
+        try:
+            loaded = int(props["default_generation_settings"]["n_ctx"]) or None
+            slots = int(props.get("total_slots") or self.info.slots)
+        except (LookupError, TypeError, ValueError):
+            raise ModelError(
+                f"{self.server.base_url} is not a llama.cpp server. Correct its kind or base_url."
+            ) from None
+        context = min(filter(None, (loaded, self.info.context)), default=None)
+        self.info = replace(self.info, context=context, slots=slots)
+        self._inspected = True
+
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if tools := body.get("tools"):
+            # The server makes its grammar from `tools`, in the model's own syntax for calls.
+            # The template's variable of that name is set apart, so the prompt keeps them all.
+            body["chat_template_kwargs"] = {"tools": tools}
+            if request.allowed:
+                body["tools"] = super().body(replace(request, tools=request.allowed))["tools"]
+        if spec := _forced(request):
+            # tool_choice cannot do this: it lets prose run on, and ignores a name.
+            schema = {"name": spec.wire_name, "schema": spec.parameters}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            body.pop("tools", None)
+        elif request.must_call:
+            body["tool_choice"] = "required"
+        elif tools and request.allowed is not None and not request.allowed:
+            body["tool_choice"] = "none"
+        elif request.grammar and not tools:
+            body["grammar"] = request.grammar
+        return body
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
+        spec, key = _forced(request), f"call_{os.urandom(6).hex()}"
+        async with aclosing(super().stream(request)) as chunks:
+            async for chunk in chunks:
+                match chunk:
+                    case TextChunk(text, reasoning=False) if spec:
+                        yield CallChunk(key, spec.wire_name, text)
+                    case Reply(message, stop=stop) if spec:
+                        call = ToolCall(key, spec.wire_name, message.text, stop != "end")
+                        yield replace(chunk, message=Assistant("", (call,), message.reasoning))
+                    case _:
+                        yield chunk
+
+
+def _forced(request: Request) -> ToolSpec | None:
+    """The one tool that must be called, so that the reply is its arguments and nothing else."""
+    choices = request.tools if request.allowed is None else request.allowed
+    return choices[0] if request.must_call and len(choices) == 1 else None
