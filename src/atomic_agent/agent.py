@@ -77,7 +77,7 @@ class Agent:
         unlisted: dict[str, Tool[Any]] = {}
         self.tools = Toolbox([*self._worker_tools, self._delegate, ToolView(unlisted)], unlisted)
         self.system = DEFAULT_SYSTEM_PERSONA
-        self._steering: list[str] = []
+        self.steering: list[str] = []  # what the model has not been sent yet
         self._running: asyncio.Task[TurnFinished] | None = None
         try:
             self._open_models(model, workers)
@@ -143,7 +143,7 @@ class Agent:
 
     def steer(self, text: str) -> None:
         """Add words of the user's, which the model gets with its next request."""
-        self._steering.append(text)
+        self.steering.append(text)
 
     def abort(self) -> None:
         """Stop the turn, workers included. It ends as `aborted`."""
@@ -195,7 +195,7 @@ class Agent:
             self.folder.turn = f"{self.session}-{len(self.log.events) - len(self.log.turn())}"
             self._gate, self._meter = self._new_gate(started.role), Meter(self.budget)
             loop = Loop(self.model, self._gate, self.log, self.system, self._meter, self.max_steps)
-            loop.steering = self._steering
+            loop.steering = self.steering
             answer = await loop.run()
             if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
                 from atomic_agent.fusion.delegation import review
