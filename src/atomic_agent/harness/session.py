@@ -1,0 +1,297 @@
+"""One sealed conversation."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Self
+
+from msgspec import Struct
+
+from atomic_agent.core.errors import Halt, UsageError
+from atomic_agent.core.events import ModelReplied, ToolFinished, TurnFinished, TurnStarted
+from atomic_agent.core.log import Log
+from atomic_agent.core.messages import Image, Json, Usage
+from atomic_agent.core.model import Model, Request
+from atomic_agent.core.tool import Outcome, Tool
+from atomic_agent.harness.access import Access
+from atomic_agent.harness.parts import Call, Part, Parts, Result, TurnError
+from atomic_agent.harness.seal import Prefix, Seal, SealedGate, Submitted
+from atomic_agent.harness.snapshot import VERSION, Snapshot
+from atomic_agent.harness.tools import (
+    RESULT_TOOL,
+    Hosted,
+    HostTool,
+    Skill,
+    Submit,
+    Suspend,
+    output,
+    with_skills,
+)
+from atomic_agent.loop.budget import Meter
+from atomic_agent.loop.steps import Loop, settle
+from atomic_agent.loop.transcript import Transcript
+from atomic_agent.loop.turn import conclude
+
+PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
+GRACE = 10.0  # seconds that closing waits for the turn, and again for its tools
+STOPPED = "Stopped by the host."
+
+
+class Settings(Struct, frozen=True):
+    """What all the sessions of a harness share."""
+
+    access: Access
+    model: str
+    retries: int
+    max_steps: int
+
+
+class _Paused(Exception):
+    """Leaves a turn without concluding it."""
+
+
+class Session:
+    """Made by `Harness.session`. Its prompt, tools, skills and budget may change between turns."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        saved: Snapshot,
+        system_prompt: str,
+        tools: list[HostTool],
+        skills: list[Skill],
+        budget: float | None,
+    ) -> None:
+        self.id = saved.id
+        self.log = Log(saved.events)
+        self.system_prompt = system_prompt
+        self.tools = tools
+        self.skills = skills
+        self.budget = budget
+        self._settings = settings
+        self._suspended = saved.suspended
+        self._submit = None if saved.output_schema is None else Submit(saved.output_schema)
+        self._turn: asyncio.Task[Result] | None = None
+        self._parts: Parts | None = None
+        self._calls: set[asyncio.Task[object]] = set()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def busy(self) -> bool:
+        return self._turn is not None
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the latest turn has no end: it runs, is suspended, or was saved half-way."""
+        turn = self.log.turn()
+        return bool(turn) and not any(isinstance(event, TurnFinished) for event in turn)
+
+    @property
+    def pending(self) -> Call | None:
+        """The call that is running, or that the turn waits for."""
+        transcript = Transcript(Log(self.log.turn())).update()
+        if not transcript.started:
+            return None
+        call = transcript.pending[0]
+        names = (it.spec.name for it in self._toolset() if it.spec.wire_name == call.name)
+        return Call.of(call, next(names, call.name))
+
+    @property
+    def spent_usd(self) -> float:
+        return sum(it.cost_usd or 0 for it in self.log.events if isinstance(it, ModelReplied))
+
+    async def run(
+        self,
+        prompt: str,
+        *,
+        output_schema: Json | type | None = None,
+        model: str | None = None,
+        images: Sequence[Image] = (),
+    ) -> Result:
+        """Run a turn to its end or its suspension. Raises `TurnError` if it has neither."""
+        return await self._await(self._start(prompt, output_schema, model, images))
+
+    def stream(
+        self,
+        prompt: str,
+        *,
+        output_schema: Json | type | None = None,
+        model: str | None = None,
+        images: Sequence[Image] = (),
+    ) -> AsyncIterator[Part]:
+        """Start a turn and yield its parts. It goes on if the listener leaves."""
+        self._start(prompt, output_schema, model, images)
+        return self.listen()
+
+    def answer(self, call: str, result: object, *, error: bool = False) -> None:
+        """Give the `pending` call, named by its id, its result. Then `resume`."""
+        self._require_idle()
+        pending = self.pending
+        if pending is None or pending.id != call:
+            raise UsageError(f"No call {call} is waiting for a result. See session.pending.")
+        given = output(result)
+        outcome: Outcome = "error" if error else "ok"
+        self.log.append(ToolFinished(call, pending.name, given.text, outcome, True, given.images))
+        self._suspended = False
+
+    async def resume(self) -> Result:
+        """Go on with an `unfinished` turn. No call that has started is run again."""
+        return await self._await(self._reopen())
+
+    def resume_stream(self) -> AsyncIterator[Part]:
+        self._reopen()
+        return self.listen()
+
+    def listen(self) -> AsyncIterator[Part]:
+        """Take over the running turn's parts from whoever listens to them now."""
+        if self._turn is None:
+            raise UsageError("No turn is running, so there is nothing to listen to.")
+        if self._parts is None:
+            names = {it.name for it in with_skills(self.tools, self.skills)}
+            owed = Transcript(Log(self.log.turn())).update().pending
+            self._parts = Parts(names, self._submit is not None, owed)
+            self._unsubscribe = self.log.subscribe(self._parts.take)
+        return self._parts.listen()
+
+    def abort(self) -> None:
+        """End the turn, running or suspended. Results that come later are ignored."""
+        if self._turn and not self._turn.cancelling():
+            self._turn.cancel()
+        elif self._suspended:
+            self._suspended = False
+            settle(self.log)
+            self.log.append(TurnFinished("aborted", session=self.id, reason=STOPPED))
+
+    def snapshot(self) -> Json:
+        """Plain JSON data for `Harness.session(resume=...)`. It can be taken at any time."""
+        schema = self._submit.schema if self._submit and self.unfinished else None
+        return Snapshot(VERSION, self.id, self.log.events, self._suspended, schema).dump()
+
+    async def close(self) -> None:
+        """Stop a running turn. A suspended one stays so, for its snapshot."""
+        self._closed = True
+        if self._turn:
+            self.abort()
+            await asyncio.wait([self._turn], timeout=GRACE)
+        if others := self._calls - {asyncio.current_task()}:
+            await asyncio.wait(others, timeout=GRACE)
+
+    def _require_idle(self) -> None:
+        if self._closed:
+            raise UsageError("This session is closed. Open another, from its snapshot if need be.")
+        if self._turn:
+            raise UsageError("A turn is running. Wait for it, or abort it first.")
+
+    def _require_answered(self) -> None:
+        self._require_idle()
+        if self._suspended:
+            raise UsageError("The turn is suspended. Answer its pending call, or abort it.")
+
+    def _start(
+        self, prompt: str, wanted: Json | type | None, ref: str | None, images: Sequence[Image]
+    ) -> asyncio.Task[Result]:
+        self._require_answered()
+        if not prompt.strip() or len(prompt) > PROMPT_LIMIT:
+            raise UsageError(f"A prompt needs between 1 and {PROMPT_LIMIT:,} characters.")
+        ref = self._settings.model if ref is None else ref
+        self._submit = None if wanted is None else Submit(wanted)
+        settle(self.log)
+        return self._launch(ref, TurnStarted(output(prompt).text, "", tuple(images), model=ref))
+
+    def _reopen(self) -> asyncio.Task[Result]:
+        self._require_answered()
+        if not self.unfinished:
+            raise UsageError("There is no unfinished turn to go on with.")
+        started = self.log.turn()[0]
+        assert isinstance(started, TurnStarted)
+        return self._launch(started.model, None)
+
+    def _launch(self, ref: str, started: TurnStarted | None) -> asyncio.Task[Result]:
+        seal = Seal(self._prefix)
+        self._turn = asyncio.create_task(self._take_turn(ref, started, seal))
+        self._turn.add_done_callback(self._ended)
+        return self._turn
+
+    async def _await(self, turn: asyncio.Task[Result]) -> Result:
+        try:
+            await asyncio.wait([turn])
+        except asyncio.CancelledError:
+            self.abort()
+            await asyncio.wait([turn])
+            raise
+        result = _outcome(turn)
+        if isinstance(result, BaseException):
+            raise result
+        if result.status not in ("ok", "suspended"):
+            raise TurnError(result)
+        return result
+
+    def _ended(self, turn: asyncio.Task[Result]) -> None:
+        if self._parts:
+            self._unsubscribe()
+            self._parts.end(_outcome(turn))
+        self._turn = self._parts = None
+
+    async def _take_turn(self, ref: str, started: TurnStarted | None, seal: Seal) -> Result:
+        model = await self._settings.access.verified(ref)
+        if started:
+            self.log.append(started)
+        try:
+            ended = await conclude(self._work(model, seal), self.log, self.id, model)
+        except _Paused:
+            self._suspended = True
+            replies = [event for event in self.log.turn() if isinstance(event, ModelReplied)]
+            costs = [reply.cost_usd for reply in replies]
+            cost = None if None in costs else sum(filter(None, costs))
+            usage = sum((reply.usage for reply in replies), Usage())
+            return Result("suspended", usage=usage, cost_usd=cost, pending=self.pending)
+        value = self._submit.value(ended.text) if self._submit and ended.text else None
+        reason = STOPPED if ended.status == "aborted" else ended.reason
+        usage = ended.usage.main + ended.usage.workers
+        return Result(ended.status, ended.text, value, usage, ended.cost_usd, reason)
+
+    async def _work(self, model: Model, seal: Seal) -> str:
+        def shape(request: Request) -> Request:
+            seal.check(request)
+            return request
+
+        settings, left = self._settings, self.budget
+        meter = Meter(None if left is None else left - self.spent_usd)
+        gate = SealedGate(self._toolset(), self.log)
+        loop = Loop(model, gate, self.log, self.system_prompt, meter, settings.max_steps)
+        loop.retries, loop.shape = settings.retries, shape
+        text = ""
+        try:
+            if self._submitted() is None:
+                text = await loop.run()
+        except Suspend:
+            raise _Paused from None
+        except Submitted:
+            pass
+        if self._submit is None:
+            return text
+        if (submitted := self._submitted()) is None:
+            raise Halt(f"The model ended its turn without calling {RESULT_TOOL}.")
+        return submitted
+
+    def _submitted(self) -> str | None:
+        finals = (it.final for it in self.log.turn() if isinstance(it, ToolFinished))
+        return next(filter(None, finals), None)
+
+    def _toolset(self) -> list[Tool[Any]]:
+        hosted = [Hosted(it, self._calls) for it in with_skills(self.tools, self.skills)]
+        return [*hosted, self._submit] if self._submit else [*hosted]
+
+    def _prefix(self) -> Prefix:
+        return self.system_prompt, [it.spec for it in self._toolset()]
+
+
+def _outcome(turn: asyncio.Task[Result]) -> Result | BaseException:
+    if turn.cancelled():  # before it began
+        return Result("aborted", reason=STOPPED)
+    return turn.exception() or turn.result()
