@@ -4,11 +4,16 @@ import gc
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
 COMMANDS = {
     "run": "Run one turn and print its answer",
     "undo": "Take back the latest turn's changes",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
+    "completion": "Print a script that completes commands in your shell",
 }
 EXTRAS = {"demo": "local", "models": "local", "run": "local", "desktop": "desktop"}
 EXTRAS |= dict.fromkeys(("task", "serve", "acp", "telegram", "hosted"), "server")
@@ -55,6 +60,21 @@ def _dispatch(argv: list[str]) -> int:
         raise
     except (OSError, sqlite3.Error) as error:
         return fail(str(error), 1)
+
+
+def parsers() -> "dict[str, ArgumentParser]":
+    """Every command's parser. One whose extra is missing has no options."""
+    from importlib import import_module
+
+    from atomic_agent.cli.parser import Parser, parser_for
+
+    found: dict[str, ArgumentParser] = {}
+    for name, summary in COMMANDS.items():
+        try:
+            found[name] = parser_for(name, summary, import_module(module_name(name)))
+        except ModuleNotFoundError:
+            found[name] = Parser()
+    return found
 
 
 def module_name(command: str) -> str:
