@@ -1,6 +1,7 @@
 """What a tool is: a schema, a declaration of what a call would do, and the doing."""
 
 from abc import ABC, abstractmethod
+from binascii import crc32
 from collections.abc import MutableMapping
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
@@ -34,7 +35,12 @@ class ToolSpec(Struct, frozen=True):
 
 
 def wire_name(name: str) -> str:
-    return name.replace(".", "_")
+    """The name as every provider takes it: at most 64 letters, digits, dashes and underscores."""
+    plain = name.replace(".", "_")
+    fit = "".join(it if it.isascii() and (it.isalnum() or it == "-") else "_" for it in plain)
+    if fit == plain and len(fit) <= 64 and name.count(".") <= 2:
+        return fit
+    return f"{fit[:55]}_{crc32(name.encode(errors='replace')):08x}"
 
 
 def schema(required: Json, optional: Json | None = None) -> Json:
@@ -79,6 +85,9 @@ class Tool(ABC, Generic[A]):
     spec: ToolSpec
     effect: Effect = "change"  # of its calls in general, which is all that its name tells
     arguments: ClassVar[Any] = dict  # the type that `parse` converts to
+
+    async def ready(self) -> None:
+        """Complete `spec`, if that takes I/O. It is awaited before a model is shown the spec."""
 
     def parse(self, arguments: Json) -> A:
         try:

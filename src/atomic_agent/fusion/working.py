@@ -146,6 +146,8 @@ class Work:
             if it.status == "answered" and it.task.id in self._task.after
         ]
         notes = "\n\n".join(filter(None, [job.notes, *answers]))
+        for tool in job.extras:
+            await tool.ready()
         rare = any(tool.spec.wire_name not in shop.gate.tools.listed for tool in job.extras)
         toolbox = Toolbox([*dict.fromkeys([*tools, *job.extras])], {} if rare else None)
         for hire in shop.crew:

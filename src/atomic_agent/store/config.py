@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from atomic_agent.core.errors import UsageError
-from atomic_agent.store.state import make_private
+from atomic_agent.store.state import write_private
 from atomic_agent.store.text import read_text
 
 Count = Annotated[int, Meta(ge=1)]
@@ -52,6 +52,37 @@ class FusionSettings(Table, frozen=True):
     check_timeout: Seconds = 600
 
 
+class McpServer(Table, frozen=True):
+    """A program or a URL. `${NAME}` in any of its strings is a variable's value."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str | None = None  # None: the workspace
+    url: str | None = None
+    headers: dict[str, str] = {}
+    sse: bool = False  # the URL speaks the transport that came before Streamable HTTP
+    enabled: bool = True
+    start_timeout: Seconds = 30
+    timeout: Seconds = 600  # of one call
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("An MCP server needs either command or url")
+
+
+class McpSettings(Table, frozen=True):
+    servers: dict[str, McpServer] = {}
+
+
+class RulesSettings(Table, frozen=True):
+    local: bool = True  # whether local models get project rules
+
+
+class WebSettings(Table, frozen=True):
+    search_url: str | None = None  # of a SearXNG server
+
+
 class Config(Table, frozen=True):
     model: str | None = None
     workers: tuple[str, ...] | None = None
@@ -60,6 +91,9 @@ class Config(Table, frozen=True):
     models: dict[str, ModelSettings] = {}
     checks: dict[str, NamedCheck] = {}
     fusion: FusionSettings = FusionSettings()
+    mcp: McpSettings = McpSettings()
+    rules: RulesSettings = RulesSettings()
+    web: WebSettings = WebSettings()
 
 
 def config_path(folder: str) -> str:
@@ -68,7 +102,7 @@ def config_path(folder: str) -> str:
 
 def load_config(folder: str) -> Config:
     path = config_path(folder)
-    return _parse(read_text(path) or "", path)
+    return parse_config(read_text(path) or "", path)
 
 
 def set_value(folder: str, keys: list[str], value: Any) -> None:
@@ -90,17 +124,11 @@ def set_value(folder: str, keys: list[str], value: Any) -> None:
     else:
         table[keys[-1]] = value
     text = tomlkit.dumps(document)
-    _parse(text, path)
-    make_private(folder)
-    draft = f"{path}.{os.getpid()}.tmp"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(draft, path)
+    parse_config(text, path)
+    write_private(path, text.encode())
 
 
-def _parse(text: str, path: str) -> Config:
+def parse_config(text: str, path: str) -> Config:
     try:
         return msgspec.convert(tomllib.loads(text), Config)
     except tomllib.TOMLDecodeError as error:
