@@ -1,0 +1,73 @@
+"""`atomic-agent mcp`."""
+
+import argparse
+import os
+import re
+import shlex
+
+from atomic_agent.cli.options import json_option, workspace_option
+from atomic_agent.cli.output import say, say_json, say_table
+from atomic_agent.core.errors import UsageError
+from atomic_agent.knowledge.servers import Entry, add_server, list_servers, remove_server
+from atomic_agent.store.config import McpServer
+from atomic_agent.store.state import state_folder
+from atomic_agent.workspace.folder import existing_folder
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    action = parser.add_subparsers(dest="action", required=True).add_parser
+    listing = action("list", help="show your servers and the project's, starting none")
+    add = action(
+        "add", help="add a server: NAME URL, or NAME -- COMMAND [ARGUMENT]..."
+    ).add_argument
+    add("name")
+    add("target", nargs="+", help="a URL, or a command and its arguments")
+    add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
+    add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
+    add("--sse", action="store_true", help="the URL speaks the older SSE transport")
+    add("--overwrite", action="store_true", help="replace a server of the same name")
+    action("remove", help="remove a server, and its login").add_argument("name")
+    workspace_option(listing)
+    json_option(listing)
+
+
+def main(options: argparse.Namespace) -> None:
+    state = state_folder()
+    if options.action == "add":
+        add_server(state, options.name, _server(options), options.overwrite)
+        return say(f"Added {options.name}. Try it with: atomic-agent mcp show {options.name}")
+    if options.action == "remove":
+        remove_server(state, options.name)
+        return say(f"Removed {options.name}.")
+    root = existing_folder(options.workspace or ".")
+    entries = list_servers(state, root)
+    if options.json:
+        return say_json(entries)
+    rows = [(it.id, it.transport, it.target, _remarks(it)) for it in entries]
+    return say_table(rows, "No servers yet. Add one with: atomic-agent mcp add NAME -- COMMAND")
+
+
+def _server(options: argparse.Namespace) -> McpServer:
+    first, *rest = options.target
+    if re.match("https?://", first) and not rest:
+        return McpServer(url=first, headers=_pairs(options.header, ":"), sse=options.sse)
+    if not rest and not os.path.exists(first):  # a whole command line, in quotes
+        try:
+            first, *rest = shlex.split(first)
+        except ValueError:
+            raise UsageError("Write it as: mcp add NAME -- COMMAND [ARGUMENT]...") from None
+    # The server starts in whichever folder the agent works in.
+    command = os.path.abspath(first) if os.sep in first and os.path.exists(first) else first
+    return McpServer(command, tuple(rest), _pairs(options.env, "="))
+
+
+def _pairs(texts: list[str], mark: str) -> dict[str, str]:
+    parts = [text.partition(mark) for text in texts]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise UsageError(f"Write each as NAME{mark}VALUE.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def _remarks(entry: Entry) -> str:
+    said = {"project": entry.project, "not trusted": not entry.trusted, "off": not entry.enabled}
+    return ", ".join(text for text, holds in said.items() if holds)

@@ -1,0 +1,127 @@
+"""MCP server entries and named checks: the user's, and a trusted project's."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.text import line
+from atomic_agent.knowledge.trust import Item, Trust
+from atomic_agent.store.config import (
+    Config,
+    McpServer,
+    McpSettings,
+    load_config,
+    parse_config,
+    set_value,
+)
+
+
+class Entry(Struct, frozen=True):
+    """A server as it is shown: with no variables, headers or query, which may hold keys."""
+
+    id: str
+    transport: str
+    target: str
+    enabled: bool = True
+    project: bool = False
+    trusted: bool = True
+
+
+def list_servers(state: str, root: str | None = None) -> list[Entry]:
+    """The user's servers and, given its folder, a project's, trusted or not."""
+    found = [_entry(*it) for it in load_config(state).mcp.servers.items()]
+    for item in Trust(state, root).items(deep=False) if root else []:
+        if item.kind == "settings":
+            servers = project_settings(item).mcp.servers
+            found += [_entry(name, it, True, item.trusted) for name, it in servers.items()]
+    return found
+
+
+def add_server(state: str, name: str, server: McpServer, overwrite: bool = False) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII):
+        raise UsageError(f"{name} cannot name a server. Use up to 64 letters, digits, - and _.")
+    if name in load_config(state).mcp.servers and not overwrite:
+        raise AgentError(f"There is a server {name} already. Pass --overwrite to replace it.")
+    set_value(state, ["mcp", "servers", name], json.loads(msgspec.json.encode(server)))
+
+
+def remove_server(state: str, name: str) -> None:
+    """Remove the entry, with its login and what was cached of it."""
+    server = load_config(state).mcp.servers.get(name)
+    if server is None:
+        raise UsageError(f"There is no server {name}. See `atomic-agent mcp list`.")
+    set_value(state, ["mcp", "servers", name], None)
+    for path in (login_path(state, server), cache_path(state, server)):
+        if os.path.exists(path):
+            os.unlink(path)
+
+
+def login_path(state: str, server: McpServer) -> str:
+    return os.path.join(state, "mcp-logins", f"{_digest(server.url)}.sqlite")
+
+
+def cache_path(state: str, server: McpServer) -> str:
+    return os.path.join(state, "cache", f"mcp-1-{_digest(server)}.json")
+
+
+def project_settings(item: Item) -> Config:
+    """The checks and servers in one of a project's files, from the text that was trusted."""
+    if item.problem:
+        raise UsageError(item.problem)
+    if item.id.endswith(".json"):
+        try:
+            entries = json.loads(item.text or "{}").get("mcpServers", {})
+            servers = {name: _foreign(fields) for name, fields in entries.items()}
+        except (ValueError, AttributeError) as error:
+            raise UsageError(f"{item.id}: {error}. Correct it.") from None
+        return Config(mcp=McpSettings(servers))
+    config = parse_config(item.text, item.id)
+    if others := sorted(msgspec.to_builtins(config).keys() - {"checks", "mcp"}):
+        raise UsageError(f"{item.id} may hold only checks and mcp. Remove {', '.join(others)}.")
+    return config
+
+
+def expanded(name: str, server: McpServer, environment: Mapping[str, str]) -> McpServer:
+    """The entry with each ${NAME} or ${NAME:-default} filled in."""
+
+    def value(found: re.Match[str]) -> str:
+        text = environment.get(found[1]) or found[2]
+        if text is None and found[1] not in environment:
+            raise UsageError(f"The MCP server {name} needs the variable {found[1]}. Set it.")
+        return json.dumps(text or "")[1:-1]
+
+    text = re.sub(r'\$\{(\w+)(?::-([^}"\\]*))?\}', value, msgspec.json.encode(server).decode())
+    return msgspec.json.decode(text, type=McpServer)
+
+
+def _foreign(fields: dict[str, Any]) -> McpServer:
+    """An entry of .mcp.json, which other agents read too and may have added keys to."""
+    known = {
+        key: fields[key]
+        for key in ("command", "args", "env", "cwd", "url", "headers")
+        if key in fields
+    }
+    enabled = not fields.get("disabled") and fields.get("enabled", True)
+    more = {"sse": fields.get("type") == "sse", "enabled": enabled}
+    return msgspec.convert(known | more, McpServer)
+
+
+def _entry(name: str, server: McpServer, project: bool = False, trusted: bool = True) -> Entry:
+    from atomic_agent.knowledge.secrets import KNOWN_KEY
+
+    target = " ".join([server.command or "", *server.args]) if server.command else server.url or ""
+    target = re.sub(r"(?<=://)[^/@\s]*(?=@)|(?<=\?)\S+", "…", KNOWN_KEY.sub("…", target))
+    target = re.sub(r"(?i)((?:key|token|secret|password)[= ]|bearer )\S+", r"\1…", target)
+    transport = "stdio" if server.command else "sse" if server.sse else "http"
+    return Entry(name, transport, line(target, 200), server.enabled, project, trusted)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:24]

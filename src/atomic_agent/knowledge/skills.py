@@ -1,0 +1,114 @@
+"""Skills: folders with a SKILL.md, which a model is told of and loads when it needs one."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from atomic_agent.core.errors import UsageError
+from atomic_agent.knowledge.paths import entries
+from atomic_agent.store.state import write_private
+from atomic_agent.store.text import read_text
+
+FILE = "SKILL.md"
+SIZE_LIMIT = 200_000  # bytes of one SKILL.md
+DEPTH = 3  # skills may be sorted into folders
+
+
+class Skill(Struct, frozen=True):
+    id: str  # its name
+    description: str = ""
+    path: str = ""  # of its SKILL.md
+    project: bool = False
+    manual: bool = False  # only the user invokes it
+    problem: str | None = None  # why it cannot be used
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+
+def parse_skill(text: str, name: str) -> tuple[Skill, str]:
+    """A SKILL.md's fields and its body. `name` stands if it gives none. There is no I/O here."""
+    from atomic_agent.knowledge.front_matter import split
+
+    fields, body = split(text)
+    if fields is None:
+        problem = "It has no front matter. Start it with name and description between --- lines."
+        return Skill(name, problem=problem), body
+    given = "-".join((fields.get("name") or name).split())
+    if len(given) > 64 or not given[:1].isalnum() or not given.translate(_MARKS).isalnum():
+        problem = f"Its name, {given[:80]}, must be at most 64 letters, digits and dashes."
+        return Skill(name, problem=problem), body
+    if not fields.get("description"):
+        return Skill(given, problem="Its front matter has no description. Add one."), body
+    manual = fields.get("disable-model-invocation", "").lower() in ("true", "yes", "on")
+    return Skill(given, fields["description"][:1024], manual=manual), body
+
+
+_MARKS = str.maketrans("", "", "-_.:")
+
+
+def skill_text(path: str) -> str:
+    if os.path.getsize(path) > SIZE_LIMIT:
+        raise UsageError(f"{path} is over {SIZE_LIMIT // 1000} kB. Move detail to other files.")
+    return read_text(path) or ""
+
+
+def read_skill(path: str) -> Skill:
+    """The skill whose SKILL.md this is. A broken one has a `problem`."""
+    name = os.path.basename(os.path.dirname(path))
+    try:
+        skill, _ = parse_skill(skill_text(path), name)
+    except (UsageError, OSError) as error:
+        skill = Skill(name, problem=str(error))
+    return msgspec.structs.replace(skill, path=path)
+
+
+def instructions(skill: Skill) -> str:
+    """What a model is given when the skill is loaded."""
+    if skill.problem:
+        raise UsageError(f"The skill {skill.id} cannot be used. {skill.path}: {skill.problem}")
+    _, body = parse_skill(skill_text(skill.path), skill.id)
+    where = f"\nIts files are in {skill.folder}." if len(os.listdir(skill.folder)) > 1 else ""
+    return f'<skill name="{skill.id}">\n{body}{where}\n</skill>'
+
+
+def skill_files(folder: str, depth: int = DEPTH) -> Iterator[str]:
+    """The SKILL.md of each skill in or under a folder."""
+    if os.path.isfile(usual := f"{folder}{os.sep}{FILE}"):
+        yield usual
+        return
+    found = entries(folder)
+    if (other := found.get(FILE.lower())) and other.is_file():
+        yield other.path
+    elif depth:
+        for name, entry in sorted(found.items()):
+            if name[0] != "." and name != "node_modules" and entry.is_dir():
+                yield from skill_files(entry.path, depth - 1)
+
+
+def skills_folder(state: str) -> str:
+    return os.path.join(state, "skills")
+
+
+def installed(state: str, cache: bool = False) -> list[Skill]:
+    """The user's own skills, broken ones too. With `cache`, only changed files are parsed."""
+    paths = list(skill_files(skills_folder(state)))
+    if not (cache and paths):
+        return [read_skill(path) for path in paths]
+    place = os.path.join(state, "cache", "skills-1.json")
+    known: dict[str, Skill] = {}
+    with contextlib.suppress(OSError, ValueError), open(place, "rb") as file:
+        known = msgspec.json.decode(file.read(), type=dict[str, Skill])
+    current = {}
+    for path in paths:
+        info = os.stat(path)
+        stamp = f"{info.st_ctime_ns} {info.st_size} {path}"
+        current[stamp] = known.get(stamp) or read_skill(path)
+    if current.keys() != known.keys():
+        with contextlib.suppress(OSError, ValueError):
+            write_private(place, msgspec.json.encode(current))
+    return list(current.values())

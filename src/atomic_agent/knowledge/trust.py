@@ -1,0 +1,159 @@
+"""What a project ships for the agent, and which of it the user has seen and trusted."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from atomic_agent.core.errors import UsageError
+from atomic_agent.core.workspace import shown
+from atomic_agent.knowledge import rules
+from atomic_agent.knowledge.skills import Skill, installed, read_skill, skill_files, skills_folder
+from atomic_agent.store.state import write_private
+from atomic_agent.store.text import read_text
+
+VERSION = 1
+SKILL_HOMES = (".atomic-agent", ".agents", ".claude", ".cursor", ".pi")
+SETTINGS = (".atomic-agent/config.toml", ".mcp.json")
+
+Kind = Literal["rules", "skill", "settings"]
+
+
+class Item(Struct, frozen=True):
+    """A file that counts only once it is trusted."""
+
+    id: str  # its path in the project
+    kind: Kind
+    text: str = ""  # what to show the user
+    digest: str = ""  # of that text and, for a skill, of its other files too
+    trusted: bool = False
+    problem: str | None = None  # why it cannot be read, and so not trusted
+
+
+class Record(Struct, frozen=True):
+    version: int
+    folder: str
+    digests: dict[str, str] = {}
+    ask: bool = True
+
+
+class Trust:
+    """One folder's. Each call looks at the files again, since they change under us."""
+
+    def __init__(self, state: str, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self._state = state
+        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
+        self._path = os.path.join(state, "trust", f"{name}.json")
+
+    def items(self, deep: bool = True) -> list[Item]:
+        """Everything, trusted or not. Unless `deep`, subfolders are not searched for new rules."""
+        digests = self._record().digests
+        known = {rules.scope(name) for name in digests if self._kind(name) == "rules"}
+        folders = {"", *known, *(rules.subfolders(self.root) if deep else ())}
+        names = [name for it in sorted(folders) for name in rules.winners(self.root, it)]
+        # In the home folder, these are the user's own settings and skills.
+        own = (os.path.join(self._state, "config.toml"), skills_folder(self._state))
+        for home in SKILL_HOMES:
+            if (folder := os.path.join(self.root, home, "skills")) not in own:
+                names += [shown(path, self.root) for path in skill_files(folder)]
+        paths = [os.path.join(self.root, name) for name in SETTINGS]
+        names += [shown(it, self.root) for it in paths if it not in own and os.path.isfile(it)]
+        return [self._item(name, digests) for name in names]
+
+    def pending(self) -> list[Item]:
+        """What is new or has changed since the user trusted it."""
+        return [it for it in self.items() if not (it.trusted or it.problem)]
+
+    def to_ask(self) -> list[Item]:
+        """What an interactive front end asks about as it opens: nothing, once told no."""
+        waiting = any(not (it.trusted or it.problem) for it in self.items(deep=False))
+        return self.pending() if waiting and self._record().ask else []
+
+    def grant(self, items: Iterable[Item]) -> None:
+        """Trust these as they were when they were shown."""
+        digests = {item.id: item.digest for item in items if not item.problem}
+        self._save(self._record().digests | digests, ask=True)
+
+    def decline(self) -> None:
+        """Ask no more. What was trusted stays so while it does not change."""
+        self._save(self._record().digests, ask=False)
+
+    def withdraw(self) -> None:
+        """Trust nothing here, and ask no more."""
+        self._record()  # which refuses one of a later version
+        self._save({}, ask=False)
+
+    def skills(self, items: Iterable[Item]) -> list[Skill]:
+        """The skills among the items. One that is not trusted has that as its problem."""
+        skills = []
+        for item in (it for it in items if it.kind == "skill"):
+            path = os.path.join(self.root, item.id)
+            name = os.path.basename(os.path.dirname(path))
+            skill = Skill(name, path=path) if item.problem else read_skill(path)
+            waiting = None if item.trusted else f"It is not trusted. {self.cure}"
+            problem = item.problem or skill.problem or waiting
+            skills.append(msgspec.structs.replace(skill, project=True, problem=problem))
+        return skills
+
+    @property
+    def cure(self) -> str:
+        import shlex
+
+        return f"To trust it: atomic-agent skill project on --workspace {shlex.quote(self.root)}"
+
+    def _kind(self, name: str) -> Kind:
+        if name in SETTINGS:
+            return "settings"
+        return "skill" if name.lower().endswith("/skill.md") else "rules"
+
+    def _item(self, name: str, digests: dict[str, str]) -> Item:
+        kind, path = self._kind(name), os.path.join(self.root, name)
+        try:
+            if kind == "rules":
+                text = rules.rules_text(self.root, name)
+            else:
+                text = rules.project_text(path, self.root)
+            others = self._others(path) if kind == "skill" else {}
+        except (UsageError, OSError) as error:
+            return Item(name, kind, problem=str(error))
+        if others:
+            text += f"\n\n[Its other files: {', '.join(others)}]"
+        digest = hashlib.sha256(text.encode(errors="replace") + b"".join(others.values()))
+        return Item(name, kind, text, digest.hexdigest(), digests.get(name) == digest.hexdigest())
+
+    def _others(self, path: str) -> dict[str, bytes]:
+        folder, digests = os.path.dirname(path), {}
+        if len(os.listdir(folder)) > 1:
+            from atomic_agent.knowledge.installing import contents
+
+            for name, other in contents(folder, self.root):
+                if other != path:
+                    with open(other, "rb") as file:
+                        digests[name] = hashlib.file_digest(file, "sha256").digest()
+        return digests
+
+    def _record(self) -> Record:
+        if (text := read_text(self._path)) is None:
+            return Record(VERSION, self.root)
+        try:
+            fields = msgspec.json.decode(text, type=dict)
+            if fields.get("version", VERSION) != VERSION:
+                raise UsageError(
+                    f"{self._path} was made by a newer atomic-agent. Upgrade to use it."
+                )
+            return msgspec.convert(fields, Record)
+        except msgspec.MsgspecError as error:
+            raise UsageError(f"{self._path} is damaged ({error}). Delete it.") from None
+
+    def _save(self, digests: dict[str, str], ask: bool) -> None:
+        write_private(self._path, msgspec.json.encode(Record(VERSION, self.root, digests, ask)))
+
+
+def all_skills(state: str, root: str) -> list[Skill]:
+    """A project's skills, then the user's. Of two usable ones with a name, the first counts."""
+    trust = Trust(state, root)
+    return [*trust.skills(trust.items(deep=False)), *installed(state)]
