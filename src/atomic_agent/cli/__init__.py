@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 COMMANDS = {
     "run": "Run one turn and print its answer",
     "undo": "Take back the latest turn's changes",
+    "memory": "Show or change what the agent remembers",
+    "skill": "Manage skills, and trust a project",
+    "mcp": "Manage MCP servers",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
