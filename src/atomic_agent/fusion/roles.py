@@ -1,16 +1,17 @@
-"""What an executor is given. A model and a Python function get the same."""
+"""The two roles, and what each is given. A model and a Python function get the same."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import Refusal, ToolError
+from atomic_agent.core.events import TaskResult
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import ToolCall
+from atomic_agent.core.messages import Image, ToolCall
 from atomic_agent.core.tool import Intent, wire_name
 from atomic_agent.core.workspace import Handle, Workspace
 from atomic_agent.fusion.plan import Task
@@ -38,7 +39,7 @@ class Desk:
         self.meter = meter
         self._workspace = workspace
 
-    async def call(self, tool: str, **arguments: object) -> str:
+    async def call(self, tool: str, /, **arguments: object) -> str:
         """Call a tool as a model would. Raises `ToolError` unless it succeeds."""
         text = msgspec.json.encode(arguments).decode()
         result = await self.gate.dispatch(ToolCall(os.urandom(6).hex(), wire_name(tool), text))
@@ -68,14 +69,51 @@ class Desk:
 
 
 class Executor(Protocol):
-    async def __call__(self, assignment: Assignment, desk: Desk, /) -> str:
+    async def __call__(self, assignment: Assignment, desk: Desk, /) -> str | None:
         """Do the work. What it returns answers a question, and never sets a status."""
 
 
 class Worker(Struct, frozen=True):
     name: str
-    execute: Executor
+    execute: Callable[[Assignment, Desk], Awaitable[str]]
 
 
 # Waits for a free worker, and holds it for all of one task's attempts.
 Hire = Callable[[], AbstractAsyncContextManager[Worker]]
+
+
+class Brief(Struct, frozen=True):
+    """What a turn asks of its orchestrator."""
+
+    request: str  # the user's, word for word
+    context: str = ""  # what a planning model is told besides: an outline, the files it names
+    images: tuple[Image, ...] = ()
+
+
+class Report(Struct, frozen=True):
+    """How a delegation went, by the host's evidence."""
+
+    status: Literal["ok", "partial", "failed"]
+    tasks: tuple[TaskResult, ...]
+    text: str  # as a planning model reads it
+
+
+class PlannerDesk(Protocol):
+    """All that an orchestrator can do. Its calls go through the planner's gate, one at a time."""
+
+    async def call(self, tool: str, /, **arguments: object) -> str:
+        """Call a tool as a model would. Raises `ToolError` unless it succeeds."""
+
+    async def read(self, path: str) -> str | None:
+        """A whole text file, or None if there is none."""
+
+    async def run(self, command: str) -> str:
+        """Run a command in a throwaway view."""
+
+    async def delegate(self, *tasks: Task, checks: Sequence[str] = ()) -> Report:
+        """Have the tasks done, checked and applied. Raises `ToolError` if none could start."""
+
+
+class Orchestrator(Protocol):
+    async def __call__(self, brief: Brief, desk: PlannerDesk, /) -> str | None:
+        """Plan one turn. What it returns is the turn's text, and never sets a status."""
