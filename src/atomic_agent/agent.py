@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode, ModeChanged, Notice, Role, TurnFinished, TurnStarted
 from atomic_agent.core.messages import Image
+from atomic_agent.core.model import Model
 from atomic_agent.core.persona import DEFAULT_SYSTEM_PERSONA
 from atomic_agent.core.tool import Tool
 from atomic_agent.fusion.tool import Delegate
@@ -31,6 +32,7 @@ from atomic_agent.workspace.folder import Folder, existing_folder, repair
 
 if TYPE_CHECKING:
     from atomic_agent.fusion.job import Shop
+    from atomic_agent.fusion.roles import Executor, Orchestrator
 
 PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
 SOLO = "[You are not the planner in this turn: do the work yourself.]"
@@ -43,14 +45,17 @@ class Agent:
 
     `workers=None` takes the configured ones, and `workers=[]` runs solo. Without `approve`,
     whatever needs an approval is denied. `session` names a conversation to go on with, or to start.
+    `orchestrator` and `executor` are functions in place of the planning model and the workers.
     """
 
     def __init__(
         self,
         workspace: str | os.PathLike[str] = ".",
         *,
-        model: str | None = None,
+        model: str | Model | None = None,
         workers: Sequence[str] | None = None,
+        orchestrator: "Orchestrator | None" = None,
+        executor: "Executor | None" = None,
         mode: Mode = "default",
         session: str | None = None,
         budget: float | None = None,
@@ -79,8 +84,16 @@ class Agent:
         self.system = DEFAULT_SYSTEM_PERSONA
         self.steering: list[str] = []  # what the model has not been sent yet
         self._running: asyncio.Task[TurnFinished] | None = None
+        self._executor = executor
         try:
-            self._open_models(model, workers)
+            if orchestrator:
+                from atomic_agent.fusion.functions import Orchestrated
+
+                model = Orchestrated(orchestrator, self.log, self._shop)
+            self._planning = bool(orchestrator or executor)  # also with no worker model
+            self._open_models(model, [] if executor and workers is None else workers)
+            if orchestrator and not (executor or self.pool.models):
+                raise UsageError("An orchestrator cannot write. Pass an executor or workers too.")
         except BaseException:
             self._sessions.close()
             raise
@@ -125,9 +138,10 @@ class Agent:
         old = (self.model, *self.pool.models)
         self.config = load_config(self.state)
         kept = [it.info.ref for it in self.pool.models]
-        self._open_models(model or self.model.info.ref, kept if workers is None else workers)
+        self._open_models(model or self._main, kept if workers is None else workers)
         for it in old:
-            await it.close()
+            if it is not self.model:
+                await it.close()
 
     async def run(self, text: str, images: Sequence[Image] = ()) -> TurnFinished:
         """Run one turn. However it ends, the result's status says how."""
@@ -157,12 +171,17 @@ class Agent:
         level, rules = self.config.approval_level, self.rules.current()
         return Policy(self._mode, level, rules, self.root, self._home, self.state)
 
-    def _open_models(self, model: str | None, workers: Sequence[str] | None) -> None:
-        main, others = registry.choose(self.config, model, workers, self.state, self.log)
+    def _open_models(self, model: str | Model | None, workers: Sequence[str] | None) -> None:
+        main, others = model, (self.config.workers or ()) if workers is None else workers
+        if isinstance(main, str | None):
+            main, others = registry.choose(self.config, main, workers, self.state, self.log)
         opened = [
-            registry.open_model(ref, self.config, self.state, self.log) for ref in (main, *others)
+            registry.open_model(it, self.config, self.state, self.log)
+            if isinstance(it, str)
+            else it
+            for it in (main, *others)
         ]
-        self.model, self.pool = opened[0], Pool(opened[1:])
+        self._main, self.model, self.pool = main, opened[0], Pool(opened[1:])
 
     def _environment(self) -> dict[str, str]:
         keys = registry.key_variables(self.config)
@@ -208,7 +227,7 @@ class Agent:
 
     async def _start(self, asked: TurnStarted) -> None:
         settle(self.log)
-        role: Role = "planner" if self.pool.models else "solo"
+        role: Role = "planner" if self.pool.models or self._planning else "solo"
         earlier = [event for event in self.log.events if isinstance(event, TurnStarted)]
         context = []
         try:
@@ -240,6 +259,7 @@ class Agent:
 
     def _shop(self) -> "Shop":
         from atomic_agent.fusion.executors import hire
+        from atomic_agent.fusion.functions import crew
         from atomic_agent.fusion.job import Shop
 
         pool = self.pool if self.pool.models else Pool([self.model])
@@ -250,7 +270,7 @@ class Agent:
             self._gate,
             self.log,
             self._meter,
-            [partial(hire, pool, settings.max_steps)],
+            crew(self._executor, [partial(hire, pool, settings.max_steps)], self.pool),
             self._worker_tools,
             settings,
             self.config.checks,

@@ -1,6 +1,7 @@
 """What the planner is told of a delegation, and what the user is told if it ends the turn."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from atomic_agent.core.events import PASSED, TaskResult
 from atomic_agent.core.text import line, listed, tail
@@ -10,11 +11,15 @@ FAILURE = 1500
 ALL_FAILURES = 9000
 
 
+def status(results: Sequence[TaskResult]) -> Literal["ok", "partial", "failed"]:
+    passed = [result.status in PASSED for result in results]
+    return "ok" if all(passed) else "partial" if any(passed) else "failed"
+
+
 def output(results: Sequence[TaskResult], remarks: Sequence[str], final: bool) -> Output:
     failed = [result for result in results if result.status not in PASSED]
-    status = "ok" if not failed else "failed" if len(failed) == len(results) else "partial"
     room = max(min(FAILURE, ALL_FAILURES // max(len(failed), 1)), 200)
-    lines = [f"Delegation: {status}", *(_entry(result, room) for result in results), *remarks]
+    lines = [f"Delegation: {status(results)}", *(_entry(it, room) for it in results), *remarks]
     denied = any(result.status == "denied" for result in failed)
     outcome: Outcome = "denied" if denied else "error" if failed else "ok"
     ends = final and all(result.status in ("verified", "done") for result in results)
