@@ -106,6 +106,7 @@ class ApprovalRequested(Base, frozen=True, tag="approval.requested"):
     intent: Intent
     preview: str = ""  # a unified diff for a write, else the command or the arguments
     checks: tuple[CheckResult, ...] = ()
+    scope: str = ""  # what "conversation" and "rule" would allow; empty if they count as "once"
 
 
 class Answer(Struct, frozen=True):
