@@ -1,9 +1,9 @@
 """A tree of files that tools act on, and the limits that the gate puts on it."""
 
 import os
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from atomic_agent.core.errors import Refusal
 
@@ -21,7 +21,11 @@ class Grant(Struct, frozen=True):
     commands: Confinement | None = None
     network: bool = False
     variables: tuple[str, ...] = ()  # passed to a confined command
-    hidden: tuple[str, ...] = ()  # absent from searches and confined commands
+    hidden: tuple[str, ...] = ()  # absent from searches and commands
+    locked: tuple[str, ...] = ()  # commands cannot change these
+    visible: tuple[str, ...] = ()  # a confined command may read these too
+    unconfined: bool = False  # a view's command may run although nothing confines it
+    background: bool = False  # the command lasts until the conversation ends
 
 
 class Ran(Struct, frozen=True):
@@ -49,6 +53,14 @@ class Workspace(Protocol):
         """Matching lines under `path`, or without a pattern the names of its files."""
 
     async def run(self, command: str, timeout: float, grant: Grant) -> Ran: ...
+
+
+@runtime_checkable
+class Walled(Protocol):
+    """A workspace whose commands depend on what the system can confine."""
+
+    async def unconfinable(self) -> str | None:
+        """Why nothing confines commands here, and the cure; or None if something does."""
 
 
 def within(path: str, folder: str) -> bool:
@@ -91,7 +103,8 @@ class Handle:
         where = self._granted(path, self._grant.read)
         return await self._workspace.search(where, pattern, glob, self._grant)
 
-    async def run(self, command: str, timeout: float) -> Ran:
-        if self._grant.commands is None:
-            raise Refusal("This call was not granted commands.")
-        return await self._workspace.run(command, timeout, self._grant)
+    async def run(self, command: str, timeout: float, background: bool = False) -> Ran:
+        if self._grant.commands is None or (background and self._grant.commands != "host"):
+            raise Refusal("This call was not granted such a command.")
+        grant = structs.replace(self._grant, background=background)
+        return await self._workspace.run(command, timeout, grant)

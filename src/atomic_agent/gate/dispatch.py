@@ -11,7 +11,7 @@ from atomic_agent.core.events import CheckResult, Role, ToolFinished, ToolStarte
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Json, ToolCall
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema, wire_name
-from atomic_agent.core.workspace import Grant, Handle, Workspace
+from atomic_agent.core.workspace import Grant, Handle, Walled, Workspace
 from atomic_agent.gate import policy
 from atomic_agent.gate.approvals import Approvals
 from atomic_agent.gate.policy import Decision, Policy
@@ -74,9 +74,12 @@ class Gate:
         watch = StringWatch() if self._role == "planner" else None
         return lambda piece: reason or (TOO_LONG if watch and watch.too_long(piece) else None)
 
-    def decide(self, tool: str, intent: Intent) -> Decision:
+    def decide(self, tool: str, intent: Intent, unconfinable: str | None = None) -> Decision:
         try:
-            return policy.decide(self._role, self._policy(), tool, intent)
+            now = self._approvals.amend(self._policy())
+            if unconfinable:
+                now = msgspec.structs.replace(now, unconfinable=unconfinable)
+            return policy.decide(self._role, now, tool, intent)
         except Exception as error:
             return Decision("deny", f"The call could not be judged, so it was refused: {error}")
 
@@ -88,13 +91,15 @@ class Gate:
         checks: tuple[CheckResult, ...] = (),
     ) -> Decision:
         """Decide, asking the user if need be. Raises unless the call may run."""
-        decision = self.decide(tool, intent)
+        decision, lack = self.decide(tool, intent), None
+        confined = decision.grant.commands in ("confined", "throwaway")
+        if confined and isinstance(self._workspace, Walled):
+            lack = await self._workspace.unconfinable()
+            decision = self.decide(tool, intent, lack)
         if decision.verdict == "ask":
-            category = decision.category or "other"
-            await self._approvals.obtain(tool, category, intent, preview, checks)
-            # The user may have switched to plan mode, or added a rule, while the card waited.
-            if (again := self.decide(tool, intent)).verdict == "deny":
-                decision = again
+            decision = await self._approvals.obtain(
+                lambda: self.decide(tool, intent, lack), tool, intent, preview, checks
+            )
         if decision.verdict == "deny":
             raise Refusal(decision.reason)
         return decision

@@ -1,12 +1,20 @@
 """What can be at a path, and the store that keeps file contents by their digest."""
 
+import contextlib
 import hashlib
 import os
 import shutil
 import stat
+import sys
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from msgspec import Struct
+
+from atomic_agent.store.files import sync
+
+MANY = 64
+IN_MEMORY = 8 << 20
 
 
 class Entry(Struct, frozen=True, array_like=True):
@@ -48,46 +56,54 @@ def entry_at(path: str) -> Entry | None:
         return Entry("link", os.readlink(path))
     if not stat.S_ISREG(info.st_mode):
         return OTHER
-    with open(path, "rb") as file:
-        return Entry("file", hashlib.file_digest(file, "sha256").hexdigest(), info.st_mode & 0o777)
+    return Entry("file", _digest(path), info.st_mode & 0o777)
 
 
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _digest(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
-def publish(path: str, data: bytes) -> None:
-    """Write one of our own files whole or not at all, and durably."""
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    draft = f"{path}.{os.urandom(4).hex()}.tmp"
-    try:
-        with open(draft, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError:
-        if os.path.exists(draft):
-            os.unlink(draft)
-        raise
-    sync(os.path.dirname(path))
+def parents(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def is_folder(path: str) -> bool:
+    info = lstat(path)
+    return info is not None and stat.S_ISDIR(info.st_mode)
+
+
+def flush(paths: Collection[str]) -> None:
+    """Make files durable. Many are flushed faster all at once."""
+    if len(paths) > MANY and sys.platform == "linux":
+        os.sync()
+    else:
+        for path in paths:
+            sync(path)
 
 
 class Blobs:
+    """A content's time is that of its latest use, which tells pruning what is still needed."""
+
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self.folder = folder
+        self._unflushed: set[str] = set()
 
     def path(self, entry: Entry) -> str:
-        return os.path.join(self._folder, entry.content)
+        return os.path.join(self.folder, entry.content)
 
     def add(self, data: bytes, mode: int) -> Entry:
         entry = Entry("file", hashlib.sha256(data).hexdigest(), mode)
-        if not os.path.exists(self.path(entry)):
-            publish(self.path(entry), data)
+        if not self._renewed(entry, len(data)):
+            with self._draft() as draft:
+                with open(draft, "wb") as file:
+                    file.write(data)
+                self._take(draft, entry)
         return entry
 
     def capture(self, path: str) -> Entry | None:
@@ -95,8 +111,49 @@ class Blobs:
         info = lstat(path)
         if info is None or not stat.S_ISREG(info.st_mode):
             return entry_at(path)
-        with open(path, "rb") as file:
-            return self.add(file.read(), info.st_mode & 0o777)
+        if info.st_size < IN_MEMORY:
+            with open(path, "rb") as file:
+                return self.add(file.read(), info.st_mode & 0o777)
+        with self._draft() as draft:
+            shutil.copyfile(path, draft)
+            entry = Entry("file", _digest(draft), info.st_mode & 0o777)
+            self._take(draft, entry)
+        return entry
+
+    def flush(self) -> None:
+        """Make all that was added durable, before a record names it."""
+        if present := [path for path in self._unflushed if os.path.exists(path)]:
+            flush([*present, self.folder])
+        self._unflushed.clear()
+
+    def size(self, entry: Entry | None) -> int:
+        info = lstat(self.path(entry)) if entry and entry.kind == "file" else None
+        return info.st_size if info else 0
+
+    def _renewed(self, entry: Entry, size: int) -> bool:
+        # A loss of power may have left one short that was never flushed.
+        if not size or self.size(entry) != size:
+            return False
+        os.utime(self.path(entry))
+        self._unflushed.add(self.path(entry))
+        return True
+
+    def _take(self, draft: str, entry: Entry) -> None:
+        os.replace(draft, self.path(entry))
+        self._unflushed.add(self.path(entry))
+
+    @contextlib.contextmanager
+    def _draft(self) -> Iterator[str]:
+        if not os.path.isdir(self.folder):
+            os.makedirs(os.path.dirname(self.folder), 0o700, exist_ok=True)
+            os.makedirs(self.folder, 0o700, exist_ok=True)
+        draft = os.path.join(self.folder, f"{os.urandom(8).hex()}.tmp")
+        try:
+            yield draft
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+            raise
 
     def read(self, entry: Entry) -> bytes:
         if entry.kind != "file":

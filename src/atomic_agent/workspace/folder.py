@@ -11,6 +11,7 @@ from atomic_agent.core.events import ChangesApplied
 from atomic_agent.core.log import Log
 from atomic_agent.core.workspace import Grant, Ran, shown
 from atomic_agent.workspace import process, ripgrep
+from atomic_agent.workspace.background import Background
 from atomic_agent.workspace.reading import read_file
 
 # Views and the journal are loaded when first used, since many turns need neither.
@@ -40,9 +41,13 @@ class Folder:
     def __init__(self, root: str, state: str, log: Log, environment: Callable[[], dict[str, str]]):
         self.root = root
         self.turn = ""  # names the turn that changes belong to
+        self.background = Background()
         self._state = state
         self._log = log
         self._environment = environment
+
+    async def close(self) -> None:
+        await self.background.close()
 
     @cached_property
     def history(self) -> "History":
@@ -90,10 +95,13 @@ class Folder:
         )
 
     async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
-        argv = [process.SHELL, "-c", command]
+        argv = process.shell(command)
         if grant.commands == "host":
             environment = self._environment() | process.UNATTENDED
-            return await process.run(argv, self.root, environment, timeout)
+            running = await process.start(argv, self.root, environment, tethered=True)
+            if grant.background:
+                return await self.background.adopt(command, running)
+            return await running.finish(timeout)
         if grant.commands == "confined":
             from atomic_agent.workspace import confine
             from atomic_agent.workspace.scratch import scratch

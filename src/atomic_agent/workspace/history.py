@@ -1,114 +1,130 @@
 """A workspace's change sets: applying, keeping, undoing, and repairing after a crash."""
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeVar
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from atomic_agent.core.errors import AgentError, Conflict, UsageError
+from atomic_agent.core.errors import AgentError, Conflict, Refusal, UsageError
+from atomic_agent.core.tool import Intent
 from atomic_agent.core.workspace import shown
+from atomic_agent.gate.policy import Policy, decide
+from atomic_agent.gate.rules import Rules
+from atomic_agent.store.files import locked, sync
 from atomic_agent.workspace import journal
-from atomic_agent.workspace.entries import Blobs, Change, publish
+from atomic_agent.workspace.entries import OTHER, Blobs, Change
+from atomic_agent.workspace.records import VERSION, Records, load, store
+from atomic_agent.workspace.records import ChangeSet as ChangeSet
+from atomic_agent.workspace.records import State as State
+from atomic_agent.workspace.records import change_set as change_set
 
-VERSION = 1
-
-# kept: finished work that could not be applied. failed: work that did not pass, for `resume`.
-State = Literal["applied", "undone", "kept", "failed"]
-
-
-class ChangeSet(Struct, frozen=True):
-    id: str
-    state: State
-    title: str
-    turn: str  # `undo` takes back all the sets of one turn together
-    changes: list[Change]
-    time: float  # of its latest change of state
-    version: int = VERSION
-
-    @property
-    def files(self) -> list[str]:
-        return sorted(change.path for change in self.changes if change.is_file)
+NEXT = ".next"
 
 
 class Transaction(Struct, frozen=True):
     root: str
     steps: list[journal.Step]
-    records: list[ChangeSet]  # to save once it has committed
+    sets: list[str]  # their next records are written beforehand, so that committing needs no space
     version: int = VERSION
 
 
-def change_set(changes: Sequence[Change], title: str, turn: str, state: State) -> ChangeSet:
-    return ChangeSet(os.urandom(4).hex(), state, title, turn, list(changes), time.time())
+def key(root: str) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
 class History:
     def __init__(self, state: str, root: str) -> None:
-        key = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        folder = os.path.join(state, "changes", key(root))
         self.root = root
-        self.blobs = Blobs(os.path.join(state, "changes", key, "blobs"))
-        self._records = os.path.join(state, "changes", key, "sets")
-        self._journal = os.path.join(state, "journal", key)
+        self.blobs = Blobs(os.path.join(folder, "blobs"))
+        self._records = Records(os.path.join(folder, "sets"), self.blobs)
+        self._journal = os.path.join(state, "journal", key(root))
+        self._refuge = os.path.join(state, "rescued")
+        self._pruned: str | None = None  # the turn in which old sets were last forgotten
 
     def sets(self) -> list[ChangeSet]:
         """All of them, oldest first."""
-        names = os.listdir(self._records) if os.path.isdir(self._records) else []
-        found = [self.get(name[:-5]) for name in names if name.endswith(".json")]
-        return sorted(found, key=lambda record: record.time)
+        return self._records.all()
 
     def get(self, name: str) -> ChangeSet:
-        path = os.path.join(self._records, f"{os.path.basename(name)}.json")
-        if not os.path.exists(path):
-            raise UsageError(f"{self.root} has no change set {name}.")
-        return _load(path, ChangeSet)
+        return self._records.get(name)
+
+    def diff(self, record: ChangeSet) -> str:
+        from atomic_agent.workspace.diff import of_changes
+
+        return of_changes(record.changes, self.blobs)
 
     def save(self, record: ChangeSet) -> None:
-        publish(os.path.join(self._records, f"{record.id}.json"), msgspec.json.encode(record))
+        with self._locked():
+            self._records.save(record)
+            self._prune(record.turn)
 
     def apply(self, record: ChangeSet) -> None:
-        """Land a change set, or raise `Conflict`. Applying one again does nothing."""
+        """Land a change set that the gate allowed, or raise `Conflict`. Twice does nothing."""
         with self._locked():
             with contextlib.suppress(UsageError):
                 if self.get(record.id).state == "applied":
                     return
             self._transact(record.changes, [record], "applied")
+            self._prune(record.turn)
 
-    def undo(self) -> list[ChangeSet]:
-        """Take back the latest turn that changed files. Returns its sets."""
+    def restore(self, name: str, rules: Rules) -> ChangeSet:
+        """Land a stored set at the user's word, as a step of its own. Deny rules still hold."""
+        record = self.get(name)
+        paths = tuple(os.path.join(self.root, change.path) for change in record.changes)
+        policy = Policy("bypass", rules=rules, root=self.root)
+        decision = decide("solo", policy, "fs.write", Intent("write", paths=paths))
+        if decision.verdict == "deny":
+            raise Refusal(decision.reason)
+        if lost := [change.path for change in record.changes if change.old == OTHER]:
+            raise Conflict(lost)
+        self.apply(replace(record, turn=f"{record.id}-{time.time_ns()}"))
+        return record
+
+    def discard(self, name: str) -> None:
+        """Forget a set that is not applied, and free its disk."""
+        with self._locked():
+            if self.get(name).state == "applied":
+                raise UsageError(f"{name} is applied. Undo it first.")
+            self._records.drop([name])
+
+    def undo(self, steps: int = 1, name: str | None = None) -> list[ChangeSet]:
+        """Take back the latest turns that changed files, or one set. Returns the sets."""
         with self._locked():
             applied = [record for record in self.sets() if record.state == "applied"]
-            records = [record for record in applied if record.turn == applied[-1].turn]
-            inverse: dict[str, Change] = {}
-            for change in (change for record in records for change in record.changes):
-                later = inverse.get(change.path)
-                if later and later.old != change.old and change.is_file:
-                    raise Conflict([change.path])  # it was edited between two of the sets
-                original = later.new if later else change.old
-                inverse[change.path] = Change(change.path, change.new, original)
+            turns = list(dict.fromkeys(record.turn for record in reversed(applied)))[:steps]
+            records = [self.get(name)] if name else [it for it in applied if it.turn in turns]
+            if name and records[0].state != "applied":
+                raise UsageError(f"{name} is not applied, so there is nothing to undo.")
             if records:
-                changes = [change for change in inverse.values() if change.old != change.new]
-                self._transact(changes, records, "undone")
+                self._transact(_inverse(records), records, "undone")
             return records
 
     def repair(self) -> list[str]:
-        with self._lock():
+        with locked(self.root):
             return self._finish()
+
+    def _prune(self, turn: str) -> None:
+        if self._pruned != turn:
+            self._pruned = turn
+            with contextlib.suppress(AgentError, OSError):  # the change itself has landed
+                self._records.prune()
 
     def _transact(self, changes: list[Change], records: list[ChangeSet], state: State) -> None:
         if stale := journal.stale(self.root, changes):
             raise Conflict(stale)
         steps = journal.plan(self.root, changes, os.urandom(4).hex())
-        records = [msgspec.structs.replace(it, state=state, time=time.time()) for it in records]
-        transaction = Transaction(self.root, steps, records)
-        publish(f"{self._journal}.open", msgspec.json.encode(transaction))
+        store(f"{self._journal}.open", Transaction(self.root, steps, [it.id for it in records]))
         try:
+            for record in records:
+                self._records.save(replace(record, state=state, time=time.time()), NEXT)
             journal.forward(steps, self.blobs)
-            publish(f"{self._journal}.committed", msgspec.json.encode(transaction))
+            os.rename(f"{self._journal}.open", f"{self._journal}.committed")
+            sync(os.path.dirname(self._journal))
         except Conflict as conflict:
             raise Conflict([shown(path, self.root) for path in conflict.paths]) from None
         finally:
@@ -116,65 +132,53 @@ class History:
 
     def _finish(self) -> list[str]:
         """Complete a transaction that committed; roll back one that did not."""
-        opened, committed = f"{self._journal}.open", f"{self._journal}.committed"
         notes = []
-        if os.path.exists(committed):
-            transaction = _load(committed, Transaction)
-            journal.clear(transaction.steps)
-            for record in transaction.records:
-                self.save(record)
-        elif os.path.exists(opened):
-            steps = _load(opened, Transaction).steps
-            saved = journal.backward(steps)
-            journal.clear(steps)
+        if os.path.exists(path := f"{self._journal}.committed"):
+            transaction = load(path, Transaction)
+            for record in map(self._records.path, transaction.sets):
+                with contextlib.suppress(FileNotFoundError):
+                    os.replace(record + NEXT, record)
+        elif os.path.exists(path := f"{self._journal}.open"):
+            transaction = load(path, Transaction)
+            saved = journal.backward(transaction.steps, self._refuge)
+            for record in map(self._records.path, transaction.sets):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(record + NEXT)
             notes = [f"Rolled back an interrupted change in {self.root}."]
             notes += [f"A file had been edited since; its older text is in {it}." for it in saved]
-        for path in (opened, committed):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+        else:
+            return []
+        journal.clear(transaction.steps)
+        os.unlink(path)
         return notes
 
     @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
-        # On the folder itself, so that agents with different state folders also take turns.
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
-
-    @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        with self._lock():
+        # On the folder itself, so that agents with different state folders also take turns.
+        with locked(self.root):
             self._finish()
             yield
+
+
+def _inverse(records: Sequence[ChangeSet]) -> list[Change]:
+    inverse: dict[str, Change] = {}
+    for change in (change for record in records for change in record.changes):
+        earlier = inverse.get(change.path)
+        if earlier and earlier.old != change.old and change.is_file:
+            raise Conflict([change.path])  # it was edited between two of the sets
+        original = earlier.new if earlier else change.old
+        inverse[change.path] = Change(change.path, change.new, original)
+    return [change for change in inverse.values() if change.old != change.new]
 
 
 def recover(state: str) -> list[str]:
     """Repair every workspace that a crash left in mid-change. Returns lines for the user."""
     folder, notes = os.path.join(state, "journal"), []
     for name in os.listdir(folder):
-        if name.endswith((".open", ".committed")):
-            with contextlib.suppress(FileNotFoundError):  # done meanwhile, or the folder is gone
-                root = _load(os.path.join(folder, name), Transaction).root
-                notes += History(state, root).repair()
+        path = os.path.join(folder, name)
+        with contextlib.suppress(FileNotFoundError):  # done meanwhile, or the folder is gone
+            if name.endswith((".open", ".committed")):
+                notes += History(state, load(path, Transaction).root).repair()
+            elif os.path.getmtime(path) < time.time() - 60:
+                os.unlink(path)  # a journal that was never finished
     return notes
-
-
-class _Versioned(Struct):
-    version: int
-
-
-T = TypeVar("T")
-
-
-def _load(path: str, kind: type[T]) -> T:
-    with open(path, "rb") as file:
-        data = file.read()
-    try:
-        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
-            raise AgentError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
-        return msgspec.json.decode(data, type=kind)
-    except msgspec.MsgspecError as error:
-        raise AgentError(f"{path} is damaged ({error}). Move it away to go on.") from None

@@ -5,18 +5,18 @@ displaced can be checked, and put back. The journal is written first and says wh
 """
 
 import contextlib
-import ctypes
-import errno
 import os
+import shutil
 from collections.abc import Sequence
 from functools import cache
 
 from msgspec import Struct
 
 from atomic_agent.core.errors import Conflict
-from atomic_agent.workspace.entries import FOLDER, Blobs, Change, Entry, entry_at, sync
+from atomic_agent.workspace.entries import FOLDER, Blobs, Change, Entry, entry_at, flush
+from atomic_agent.workspace.renames import PARKED, exchange, move, settle
 
-NOREPLACE, EXCHANGE = 1, 2
+DRAFT = "~"
 
 
 class Step(Struct, frozen=True):
@@ -51,14 +51,15 @@ def plan(root: str, changes: Sequence[Change], name: str) -> list[Step]:
 def stale(root: str, changes: Sequence[Change]) -> list[str]:
     """The paths that no longer hold what the changes expect."""
     moving = {change.path for change in changes}
+    real = cache(os.path.realpath)
 
     def expected(change: Change) -> bool:
         path = os.path.join(root, change.path)
         parent = os.path.dirname(path)
         if os.path.dirname(change.path) in moving and change.old is None:
             # Its folder is being made; a link that stands there now leads elsewhere.
-            return os.path.realpath(parent) != parent or entry_at(path) in (None, change.new)
-        if os.path.realpath(parent) != parent:
+            return real(parent) != parent or entry_at(path) in (None, change.new)
+        if real(parent) != parent:
             return False
         now = entry_at(path)
         return now == change.old or (not change.is_file and now == change.new)
@@ -67,21 +68,19 @@ def stale(root: str, changes: Sequence[Change]) -> list[str]:
 
 
 def forward(steps: Sequence[Step], blobs: Blobs) -> None:
-    for step in steps:
-        if step.new and step.new != FOLDER:
-            # Under another name first, so that a slot never holds half a file.
-            blobs.place(step.new, step.slot + "~")
-            if step.new.kind == "file":
-                sync(step.slot + "~")
-            os.rename(step.slot + "~", step.slot)
+    # Under another name first, so that a slot never holds half a file.
+    staged = {step.slot + DRAFT: step.new for step in steps if step.new and step.new != FOLDER}
+    for draft, entry in staged.items():
+        blobs.place(entry, draft)
+    flush([draft for draft, entry in staged.items() if entry.kind == "file"])
+    for draft in staged:
+        os.rename(draft, draft.removesuffix(DRAFT))
     for step in steps:
         try:
             _swap(step)
         except (FileExistsError, FileNotFoundError, NotADirectoryError):
             raise Conflict([step.path]) from None
-    for folder in {os.path.dirname(step.path) for step in steps}:
-        if os.path.isdir(folder):
-            sync(folder)
+    flush([it for it in {os.path.dirname(step.path) for step in steps} if os.path.isdir(it)])
 
 
 def _swap(step: Step) -> None:
@@ -92,50 +91,46 @@ def _swap(step: Step) -> None:
             os.rmdir(step.path)
     elif step.old is None:
         os.makedirs(os.path.dirname(step.path), exist_ok=True)
-        _rename(step.slot, step.path, NOREPLACE)
+        move(step.slot, step.path)
     else:
-        _rename(step.path, step.slot, EXCHANGE if step.new else NOREPLACE)
+        if step.new:
+            exchange(step.slot, step.path)
+        else:
+            os.rename(step.path, step.slot)
         if entry_at(step.slot) != step.old:
             raise Conflict([step.path])
 
 
-def backward(steps: Sequence[Step]) -> list[str]:
-    """Undo whatever part of `forward` ran. Returns files saved because a path was in use."""
+def backward(steps: Sequence[Step], refuge: str) -> list[str]:
+    """Undo whatever part of `forward` ran. Returns files put in `refuge` as a path was in use."""
     saved = []
     for step in reversed(steps):
         if step.new == FOLDER:
             with contextlib.suppress(OSError):
                 os.rmdir(step.path)
             continue
-        now, slot = entry_at(step.path), entry_at(step.slot)
         if step.old == FOLDER:
-            if now is None:
+            with contextlib.suppress(FileExistsError, NotADirectoryError):
                 os.makedirs(step.path)
-        elif step.old is None:
+            continue
+        settle(step.slot, step.path, step.new)
+        now, slot = entry_at(step.path), entry_at(step.slot)
+        if step.old is None:
             if slot is None and now == step.new:
-                _rename(step.path, step.slot, NOREPLACE)
-        elif slot is not None and slot != step.new:  # the slot holds what was displaced
-            if now == step.new:
-                _rename(step.slot, step.path, EXCHANGE if step.new else NOREPLACE)
-            else:
-                saved.append(f"{step.path}.before-{step.slot.split('-')[-2]}")
-                os.rename(step.slot, saved[-1])
+                os.rename(step.path, step.slot)
+        elif slot is None or slot in (step.new, now):
+            continue  # nothing was displaced, or it is back
+        elif now == step.new and os.path.isdir(os.path.dirname(step.path)):
+            (exchange if step.new else move)(step.slot, step.path)
+        else:
+            os.makedirs(refuge, 0o700, exist_ok=True)
+            name = f"{os.path.basename(step.slot).lstrip('.')}-{os.path.basename(step.path)[-99:]}"
+            saved.append(shutil.move(step.slot, os.path.join(refuge, name)))
     return saved
 
 
 def clear(steps: Sequence[Step]) -> None:
     for step in steps:
-        for path in (step.slot, step.slot + "~"):
+        for ending in ("", DRAFT, PARKED):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                os.unlink(path)
-
-
-@cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _rename(source: str, target: str, flags: int) -> None:
-    if _libc().renameat2(-100, os.fsencode(source), -100, os.fsencode(target), flags):
-        number = ctypes.get_errno() or errno.EIO
-        raise OSError(number, os.strerror(number), target)
+                os.unlink(step.slot + ending)

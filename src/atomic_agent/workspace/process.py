@@ -5,13 +5,13 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 
 from atomic_agent.core.workspace import Ran
 
 OUTPUT_LIMIT = 16_000
 GRACE = 1.0
-SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 # There is no terminal, so nothing may wait for a person.
 UNATTENDED = {
@@ -24,10 +24,12 @@ UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
+# Ends the process group once our end of its standard input closes, however we end.
+TETHER = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 
 
-class _Capture(asyncio.SubprocessProtocol):
-    """Keeps both ends of the output."""
+class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
+    """Keeps both ends of a program's output."""
 
     def __init__(self, limit: int) -> None:
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
@@ -35,25 +37,105 @@ class _Capture(asyncio.SubprocessProtocol):
         self._kept = bytearray()
         self._cut = 0
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
+    def data_received(self, data: bytes) -> None:
         self._kept += data
         if (extra := len(self._kept) - 2 * self._half) > 0:
             del self._kept[self._half : self._half + extra]
             self._cut += extra
 
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+    def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.data_received(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.drained.set()
 
     def process_exited(self) -> None:
         self.exited.set()
 
     def text(self) -> str:
-        if self._cut:
-            self._kept[self._half : self._half] = (
-                f"\n[{self._cut:,} bytes cut here. To see them, narrow the request, "
-                "or pipe the command through grep, head or tail.]\n"
-            ).encode()
-        return self._kept.decode(errors="replace")
+        if not self._cut:
+            return self._kept.decode(errors="replace")
+        ends = (self._kept[: self._half], self._kept[self._half :])
+        return (
+            f"\n[{self._cut:,} bytes cut here. To see them, narrow the request, "
+            "or pipe the command through grep, head or tail.]\n"
+        ).join(end.decode(errors="replace") for end in ends)
+
+
+class Running:
+    def __init__(self, transport: asyncio.SubprocessTransport, capture: Capture) -> None:
+        self.capture = capture
+        self.pid = transport.get_pid()
+        self._transport = transport
+
+    @property
+    def code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    async def finish(self, timeout: float | None) -> Ran:
+        """Wait for it. When this returns or is cancelled, its whole group has been ended."""
+        exited = self.capture.exited
+        try:
+            in_time = await wait(exited, timeout)
+        finally:
+            try:
+                if not exited.is_set():
+                    self._end(politely=True)
+                    await wait(exited, GRACE)
+            finally:
+                self._end(politely=False)
+                await wait(exited, GRACE)
+                # A daemon that left the group may hold the pipe for ever.
+                await wait(self.capture.drained, 0.2)
+                self._transport.close()
+        return Ran(self.code if in_time else None, self.capture.text())
+
+    def _end(self, politely: bool) -> None:
+        if sys.platform == "win32":
+            if self.code is None:
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.pid)], capture_output=True)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGTERM if politely else signal.SIGKILL)
+
+
+def shell(command: str) -> list[str]:
+    if sys.platform == "win32":
+        import shutil
+
+        # Git's bash, not the one in System32, which would start WSL.
+        git = os.path.dirname(os.path.dirname(shutil.which("git") or ""))
+        bash = os.path.join(git, "bin", "bash.exe")
+        if git and os.path.exists(bash):
+            return [bash, "-c", command]
+        return ["powershell", "-NoProfile", "-NonInteractive", "-Command", command]
+    return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
+
+
+async def start(
+    argv: Sequence[str],
+    cwd: str,
+    env: Mapping[str, str],
+    limit: int = OUTPUT_LIMIT,
+    tethered: bool = False,
+) -> Running:
+    """`tethered`: it must not outlive this process, even one that is killed."""
+    tethered = tethered and sys.platform != "win32"
+    transport, capture = await asyncio.get_running_loop().subprocess_exec(
+        lambda: Capture(limit),
+        *(("/bin/sh", "-c", TETHER, "sh") if tethered else ()),
+        *argv,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE if tethered else subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    return Running(transport, capture)
 
 
 async def run(
@@ -62,41 +144,14 @@ async def run(
     env: Mapping[str, str],
     timeout: float,
     limit: int = OUTPUT_LIMIT,
+    tethered: bool = False,
 ) -> Ran:
-    transport, capture = await asyncio.get_running_loop().subprocess_exec(
-        lambda: _Capture(limit),
-        *argv,
-        cwd=cwd,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
-    group = transport.get_pid()
-    try:
-        in_time = await _wait(capture.exited, timeout)
-    finally:
-        try:
-            if not capture.exited.is_set():
-                _signal(group, signal.SIGTERM)
-                await _wait(capture.exited, GRACE)
-        finally:
-            _signal(group, signal.SIGKILL)
-            await _wait(capture.exited, GRACE)
-            # A daemon that left the group may hold the pipe for ever.
-            await _wait(capture.drained, 0.2)
-            transport.close()
-    return Ran(transport.get_returncode() if in_time else None, capture.text())
+    return await (await start(argv, cwd, env, limit, tethered)).finish(timeout)
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> bool:
+async def wait(event: asyncio.Event, seconds: float | None) -> bool:
     if not event.is_set():
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await event.wait()
     return event.is_set()
-
-
-def _signal(group: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)

@@ -84,7 +84,7 @@ class View:
         )
 
     async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
-        return await self._execute([process.SHELL, "-c", command], timeout, grant)
+        return await self._execute(process.shell(command), timeout, grant)
 
     async def _execute(self, argv: list[str], timeout: float, grant: Grant) -> Ran:
         async with self._unmounted:

@@ -1,0 +1,136 @@
+"""Change sets as they are stored, and the bound on what they keep."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.store.files import publish
+from atomic_agent.workspace.entries import Blobs, Change
+from atomic_agent.workspace.packages import folded
+
+VERSION = 1
+TURNS = 100
+BYTES = 512 << 20
+STRAY_SECONDS = 7 * 86400  # content that no set names may belong to work that is under way
+
+# kept: finished work that could not be applied. failed: work that did not pass, for `resume`.
+State = Literal["applied", "undone", "kept", "failed"]
+
+
+class ChangeSet(Struct, frozen=True):
+    id: str
+    state: State
+    title: str
+    turn: str  # `undo` takes back all the sets of one turn together
+    changes: list[Change]
+    time: float  # of its latest change of state
+    size: int = 0  # of the content on both sides
+    version: int = VERSION
+
+    @property
+    def files(self) -> list[str]:
+        """A folder of installed packages counts as one."""
+        names = folded(change.path for change in self.changes if change.is_file)
+        return [os.fsencode(name).decode(errors="replace") for name in names]
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def change_set(changes: Sequence[Change], title: str, turn: str, state: State) -> ChangeSet:
+    return ChangeSet(os.urandom(4).hex(), state, title, turn, list(changes), time.time())
+
+
+class Records:
+    def __init__(self, folder: str, blobs: Blobs) -> None:
+        self.folder = folder
+        self._blobs = blobs
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, f"{os.path.basename(name)}.json")
+
+    def all(self) -> list[ChangeSet]:
+        """Oldest first."""
+        records = []
+        for name in os.listdir(self.folder) if os.path.isdir(self.folder) else ():
+            if name.endswith(".json"):
+                with contextlib.suppress(FileNotFoundError):
+                    records.append(load(os.path.join(self.folder, name), ChangeSet))
+        return sorted(records, key=lambda record: record.time)
+
+    def get(self, name: str) -> ChangeSet:
+        try:
+            return load(self.path(name), ChangeSet)
+        except FileNotFoundError:
+            raise UsageError(
+                f"This folder has no change set {name}. See `atomic-agent changes list`."
+            ) from None
+
+    def save(self, record: ChangeSet, ending: str = "") -> None:
+        sides = {side for change in record.changes for side in (change.old, change.new)}
+        sized = msgspec.structs.replace(record, size=sum(map(self._blobs.size, sides)))
+        self._blobs.flush()
+        store(self.path(record.id) + ending, sized)
+
+    def prune(self) -> None:
+        """Forget the oldest turns. The latest stays, and so does work that waits to be applied."""
+        turns, size, dropped = set(), 0, list[ChangeSet]()
+        records = self.all()
+        for record in reversed([it for it in records if it.state != "kept"]):
+            turns.add(record.turn)
+            size += record.size
+            if dropped or len(turns) > TURNS or (size > BYTES and len(turns) > 1):
+                dropped.append(record)
+        # A turn is undone whole, so it is forgotten whole.
+        ended = {record.turn for record in dropped}
+        names = [it.id for it in records if it.turn in ended and it.state != "kept"]
+        swept = os.path.join(self.folder, "swept")
+        if names or not os.path.exists(swept) or os.path.getmtime(swept) < time.time() - 86400:
+            self.drop(names)
+            with open(swept, "wb"):
+                pass
+
+    def drop(self, names: Sequence[str]) -> None:
+        records = [self.get(name) for name in names]
+        for record in records:
+            os.unlink(self.path(record.id))
+        needed = _contents(self.all())
+        freed, latest = _contents(records), max((it.time for it in records), default=0)
+        folder = self._blobs.folder
+        for name in set(os.listdir(folder) if os.path.isdir(folder) else ()) - needed:
+            with contextlib.suppress(FileNotFoundError):
+                used = os.path.getmtime(path := os.path.join(folder, name))
+                if used <= (latest if name in freed else time.time() - STRAY_SECONDS):
+                    os.unlink(path)
+
+
+def _contents(records: Sequence[ChangeSet]) -> set[str]:
+    changes = (change for record in records for change in record.changes)
+    return {side.content for change in changes for side in (change.old, change.new) if side}
+
+
+T = TypeVar("T")
+
+
+# The standard library's JSON, since it can hold a file's name that is not UTF-8.
+def store(path: str, value: Struct) -> None:
+    publish(path, json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode())
+
+
+def load(path: str, kind: type[T]) -> T:
+    try:
+        with open(path, "rb") as file:
+            document = json.load(file)
+        if msgspec.convert(document, _Versioned).version > VERSION:
+            raise AgentError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
+        return msgspec.convert(document, kind)
+    except ValueError as error:
+        raise AgentError(f"{path} is damaged ({error}). Move it away to go on.") from None
