@@ -27,7 +27,7 @@ from atomic_agent.store.sessions import Sessions, new_id
 from atomic_agent.store.state import state_folder
 from atomic_agent.tools.catalog import ToolView
 from atomic_agent.tools.files import Edit, Read, Search, Write
-from atomic_agent.tools.shell import Shell
+from atomic_agent.tools.shell import Shell, process_tools
 from atomic_agent.workspace.folder import Folder, existing_folder, repair
 
 if TYPE_CHECKING:
@@ -75,11 +75,11 @@ class Agent:
         self.log = self._sessions.open(self.session, self.root)
         self.folder = Folder(self.root, self.state, self.log, self._environment)
         self.rules = RuleFiles(self.state, self.root)
-        self.approvals = Approvals(self.log, approve)
+        self.approvals = Approvals(self.log, approve, self.rules.add)
         self._home = os.path.realpath(os.path.expanduser("~"))
         self._worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
         self._delegate = Delegate(self._shop)
-        unlisted: dict[str, Tool[Any]] = {}
+        unlisted: dict[str, Tool[Any]] = process_tools(self.folder)
         self.tools = Toolbox([*self._worker_tools, self._delegate, ToolView(unlisted)], unlisted)
         self.system = DEFAULT_SYSTEM_PERSONA
         self.steering: list[str] = []  # what the model has not been sent yet
@@ -108,6 +108,7 @@ class Agent:
         if self._running:
             self.abort()
             await asyncio.wait([self._running])
+        await self.folder.close()
         for model in (self.model, *self.pool.models):
             await model.close()
         self._sessions.close()

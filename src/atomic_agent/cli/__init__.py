@@ -14,6 +14,7 @@ COMMANDS = {
     "memory": "Show or change what the agent remembers",
     "skill": "Manage skills, and trust a project",
     "mcp": "Manage MCP servers",
+    "changes": "List, show, apply or discard change sets",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
