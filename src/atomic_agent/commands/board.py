@@ -36,6 +36,10 @@ class TaskRow(Struct):
     def open(self) -> bool:
         return self.status in OPEN
 
+    @property
+    def stoppable(self) -> bool:
+        return self.open and self.status != "ready"
+
 
 class Board:
     """One delegation. `rows` and `combined` can be encoded with msgspec."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import closing
 from typing import Any
 
 from atomic_agent.agent import Agent
@@ -12,8 +13,11 @@ from atomic_agent.core import events as on
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.messages import Image
 from atomic_agent.core.workspace import Grant
+from atomic_agent.store.sessions import Sessions
+from atomic_agent.workspace import ripgrep
 
 OWN_TIMEOUT = 3600.0
+UNFINISHED = "This turn has no end: it was interrupted, or it is running somewhere else."
 
 
 class Live:
@@ -29,11 +33,13 @@ class Live:
         self.progress: on.Progress | None = None  # of a download that is under way
         self.unsent: list[str] = []  # steering that a turn ended before: offer it again
         self._tally = Tally()
-        self._changed = changed
+        self._changed, self._settings = changed, settings
         self._answer: asyncio.Future[on.Answer] | None = None
         self._job: asyncio.Task[object] | None = None
         for event in self.agent.log.events:
             self._fold(event)
+        if self.agent.unfinished:
+            self.chat.take(on.TurnFinished("aborted", reason=UNFINISHED, cost_usd=None))
         self.agent.log.subscribe(lambda event: changed(self._fold(event)))
 
     @property
@@ -70,6 +76,35 @@ class Live:
     def show(self, entry: Entry) -> None:
         """Add an entry that is not stored, and that the model does not see."""
         self._changed([self.chat.add(entry)])
+
+    def diff(self, change: str) -> str:
+        """That of a change set, or nothing if it is no longer stored."""
+        from atomic_agent.workspace.diff import of_changes
+
+        history = self.agent.folder.history
+        try:
+            return of_changes(history.get(change).changes, history.blobs)
+        except (AgentError, OSError):
+            return ""
+
+    def requests(self) -> list[str]:
+        """What the user has asked in this folder, oldest first."""
+        with closing(Sessions(self.agent.state)) as store:
+            return list(store.requests(self.agent.root))
+
+    async def paths(self) -> list[str]:
+        """The workspace's files, without those that are ignored or that a rule hides."""
+        root = self.agent.root
+        try:
+            return await ripgrep.files(root, self.agent.policy().rules.hidden(root))
+        except (AgentError, OSError):
+            return []
+
+    def successor(self, session: str) -> "Live":
+        """Another conversation, with the same models. A mode lasts for only one."""
+        status = self.status
+        changes = {"session": session, "model": status.model, "workers": status.workers}
+        return Live(self._changed, **self._settings | changes | {"mode": "default"})
 
     async def close(self) -> None:
         if self._job:

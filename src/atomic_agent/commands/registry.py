@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from atomic_agent.agent import Agent
 from atomic_agent.commands.results import Result, Row
-from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.errors import AgentError
 from atomic_agent.core.extras import needs
 
 
@@ -22,6 +22,7 @@ class Command(Struct, frozen=True):
 COMMANDS = {
     command.name: command
     for command in (
+        Command("help", "", "List the commands", "registry.overview"),
         Command("new", "", "Start a new conversation", "conversation.new"),
         Command("sessions", "[ID]", "Go back to an earlier conversation", "conversation.sessions"),
         Command("mode", "[MODE]", "Choose what may run unasked", "conversation.mode"),
@@ -29,8 +30,13 @@ COMMANDS = {
         Command("runmode", "[fusion|solo]", "Choose the workers, or none", "models.runmode"),
         Command("undo", "", "Take back the latest turn's changes", "changes.undo"),
         Command("changes", "[ID]", "See change sets, and apply kept ones", "changes.changes"),
+        Command("memory", "[WORDS]", "See what the agent remembers", "knowledge.memory"),
+        Command("remember", "FACT", "Pin a fact for every conversation", "knowledge.remember"),
+        Command("skills", "", "List the skills, and this folder's trust", "knowledge.skills"),
+        Command("skill", "NAME [TEXT]", "Use a skill; so does /NAME", "knowledge.skill"),
+        Command("trust", "[off]", "Review this folder's rules and skills", "knowledge.trust"),
+        Command("mcp", "", "List the MCP servers", "knowledge.mcp"),
         Command("abort", "[TASK]", "Stop the turn, or one task", "conversation.abort"),
-        Command("help", "", "List the commands", "registry.overview"),
     )
 }
 ALIASES = {"clear": "new", "switch": "sessions", "resume": "sessions", "cancel": "abort"}
@@ -51,7 +57,7 @@ async def execute(agent: Agent, text: str) -> Result:
     """Run a line such as `/mode plan`, also in mid-turn. Raises `AgentError` with the cure."""
     name, argument = parse(text) or ("", "")
     if name not in COMMANDS:
-        raise UsageError(f"There is no command /{name}. See /help.")
+        name, argument = "skill", f"{name} {argument}"
     module, _, function = COMMANDS[name].handler.partition(".")
     try:
         with needs("all"):

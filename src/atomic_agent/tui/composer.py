@@ -1,0 +1,86 @@
+"""The editor, with the completions above it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from atomic_agent.commands.results import Row
+from atomic_agent.tui import completion
+from atomic_agent.tui.editor import Editor
+from atomic_agent.tui.menu import Menu
+
+ROOM = 8
+
+
+class Composer(Vertical):
+    def __init__(
+        self, earlier: Callable[[], list[str]], paths: Callable[[], Awaitable[list[str]]]
+    ) -> None:
+        super().__init__()
+        self.editor = Editor(earlier, self._take)
+        self._menu = Menu(lambda: ROOM, self._accept)
+        self._paths = paths
+        self._files = completion.Files([])
+        self._listing: asyncio.Task[None] | None = None  # made anew for each mention
+        self._offered = ""  # the text that the rows are for
+
+    def compose(self) -> ComposeResult:
+        yield self._menu
+        yield self.editor
+
+    def on_text_area_changed(self) -> None:
+        self.editor.set_class(self.editor.text.startswith("!"), "shell")
+        self._offer()
+
+    def on_text_area_selection_changed(self) -> None:
+        if self._menu.rows and self._mention() is None and not self.editor.text.startswith("/"):
+            self._menu.show([])
+
+    def _mention(self) -> str | None:
+        row, column = self.editor.cursor_location
+        return completion.mention(self.editor.document[row][:column])
+
+    def _offer(self, anew: bool = False) -> None:
+        if self.editor.text == self._offered and not anew:
+            return
+        self._offered, word = self.editor.text, self._mention()
+        if word is None:
+            self._listing = None
+            rows = completion.commands(self._offered)
+        else:
+            self._listing = self._listing or asyncio.create_task(self._list())
+            rows = [Row((path,), f"@{path}") for path in self._files.matching(word)]
+        self._menu.show([] if self.editor.recalled else rows)
+
+    async def _list(self) -> None:
+        self._files = await asyncio.to_thread(completion.Files, await self._paths())
+        self._offer(anew=True)
+
+    def _take(self, key: str) -> bool:
+        if key not in ("up", "down", "tab", "enter", "escape"):
+            return False
+        self._offer()  # a fast typist is ahead of the messages
+        if not (row := self._menu.row):
+            return False
+        if key in ("up", "down"):
+            self._menu.move(1 if key == "down" else -1)
+        elif key == "escape":
+            self._menu.show([])
+        elif key == "enter" and row.command == f"@{self._mention()}":
+            return False  # it is typed out already
+        else:
+            self._accept()
+            # A command that needs no argument runs at once.
+            needs = row.cells[0].partition(" ")[2][:1].isalpha()
+            return key == "tab" or needs or not self.editor.text.startswith(row.cells[0].split()[0])
+        return True
+
+    def _accept(self) -> None:
+        if row := self._menu.row:
+            line, column = self.editor.cursor_location
+            word = self._mention()
+            start = (0, 0) if word is None else (line, column - len(word) - 1)
+            end = self.editor.document.end if word is None else (line, column)
+            self.editor.replace(f"{row.command} ", start, end, maintain_selection_offset=False)

@@ -1,0 +1,98 @@
+"""The editor: several lines, history, and long pastes held aside."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import TextArea
+
+from atomic_agent.commands.wording import counted
+from atomic_agent.core.text import inert
+
+PASTE_LINES, PASTE_SIZE = 10, 2000  # a longer paste shows as one marker
+_MARKER = re.compile(r"\[Paste #\d+: [^\]]*\]")
+
+
+class Editor(TextArea):
+    """`earlier` gives what the user has sent before, oldest first. `keys` may take any key."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter,alt+enter", "newline")]
+
+    @dataclass
+    class Sent(Message):
+        text: str
+
+    def __init__(self, earlier: Callable[[], list[str]], keys: Callable[[str], bool]) -> None:
+        super().__init__(highlight_cursor_line=False)
+        self.cursor_blink = False
+        self._earlier, self._keys = earlier, keys
+        self._stored: list[str] | None = None
+        self._sent: list[str] = []
+        self._back = 0  # how far back in the history the text is from
+        self._draft = ""
+        self._pastes: dict[str, str] = {}
+
+    @property
+    def recalled(self) -> bool:
+        return self._back > 0
+
+    def put(self, text: str) -> None:
+        self.replace(self._held(text), (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def action_newline(self) -> None:
+        self.replace("\n", *self.selection, maintain_selection_offset=False)
+
+    def send(self) -> None:
+        text = _MARKER.sub(lambda found: self._pastes.get(found[0], found[0]), self.text).strip()
+        self._sent += [text] if text else []
+        self._back = 0
+        self.clear()
+        self.post_message(self.Sent(text))
+
+    def on_key(self, event: events.Key) -> None:
+        row, column = self.cursor_location
+        if self._keys(event.key):
+            pass
+        elif event.key == "enter" and self.document[row][:column].endswith("\\"):
+            self.replace("\n", (row, column - 1), (row, column), maintain_selection_offset=False)
+        elif event.key == "enter":
+            self.send()
+        elif event.key == "up" and self.navigator.is_first_wrapped_line((row, column)):
+            self._recall(1)
+        elif event.key == "down" and self.navigator.is_last_wrapped_line((row, column)):
+            self._recall(-1)
+        else:
+            return
+        event.stop()
+        event.prevent_default()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        text = re.sub(r"\r\n?", "\n", event.text)
+        self.replace(self._held(text), *self.selection, maintain_selection_offset=False)
+
+    def _held(self, text: str) -> str:
+        """The text or, if it is long or would steer the terminal, a marker that stands for it."""
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines <= PASTE_LINES and len(text) <= PASTE_SIZE and inert(text) == text:
+            return text
+        size = counted(lines, "line") if lines > 1 else counted(len(text), "character")
+        marker = f"[Paste #{len(self._pastes) + 1}: {size}]"
+        self._pastes[marker] = text
+        return marker
+
+    def _recall(self, step: int) -> None:
+        if self._stored is None:
+            self._stored = self._earlier()
+        history = list(dict.fromkeys(reversed(self._stored + self._sent)))
+        if not 0 <= self._back + step <= len(history):
+            return
+        if not self._back:
+            self._draft = self.text
+        self._back += step
+        self.put(history[self._back - 1] if self._back else self._draft)

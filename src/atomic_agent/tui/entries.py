@@ -1,0 +1,154 @@
+"""Drawing a chat's entries."""
+
+from collections.abc import Callable
+from typing import assert_never
+
+from textual.strip import Strip
+
+from atomic_agent.commands import chat as it
+from atomic_agent.commands.wording import counted
+from atomic_agent.core.text import head, listed, tail
+from atomic_agent.tui import board
+from atomic_agent.tui.diff import Diff
+from atomic_agent.tui.lines import BLANK, Part, fit, folded, hang, span, wrap
+
+SAID, OUTPUT, OWN_OUTPUT, DIFF = 12, 3, 20, 16  # lines shown while folded
+SHOWN = 200_000  # characters of one entry
+DIFF_LIMIT = 5000  # lines, beyond which `/changes` has the rest
+VERBS = {
+    "fs.read": "Read",
+    "fs.search": "Search",
+    "fs.write": "Write",
+    "fs.edit": "Edit",
+    "shell.run": "Run",
+    "fusion.delegate": "Delegate",
+    "!": "You ran",
+}
+OUTCOMES = {"ok": ("✓", "green"), "error": ("✗", "red")}
+NOTES = {"info": ("·", "dim"), "warning": ("!", "yellow"), "error": ("✗", "red")}
+ENDINGS = {
+    "ok": ("Done", "green"),
+    "partial": ("Partly done", "yellow"),
+    "failed": ("Failed", "red"),
+    "denied": ("Not approved", "yellow"),
+    "over_budget": ("Over budget", "yellow"),
+    "aborted": ("Stopped", "yellow"),
+}
+
+
+class Entries:
+    """One chat, with what the user has unfolded. `diff_of` gives a change set's diff."""
+
+    def __init__(self, chat: it.Chat, diff_of: Callable[[str], str]) -> None:
+        self.chat = chat
+        self.spinner = "◌"
+        self._diff_of = diff_of
+        self._all = False
+        self._flipped: set[int] = set()
+
+    def flip(self, index: int | None = None) -> None:
+        """Fold or unfold one entry, or all of them."""
+        if index is None:
+            self._all, self._flipped = not self._all, set()
+        else:
+            self._flipped ^= {index}
+
+    def draw(self, index: int, width: int) -> list[Strip]:
+        entry, unfolded = self.chat.entries[index], self._all != (index in self._flipped)
+        before = self.chat.entries[index - 1] if index else None
+        together = isinstance(before, it.Call) and isinstance(entry, it.Call | it.Change)
+        match entry:
+            case it.Said():
+                lines = _said(entry, width, unfolded)
+            case it.Reply():
+                lines = _reply(entry, width, unfolded)
+            case it.Call():
+                lines = _call(entry, width, unfolded, self.spinner)
+            case it.Delegation():
+                lines = board.draw(self.chat.boards[entry.board], width, self.spinner)
+            case it.Change():
+                lines = self._change(entry, width, unfolded, not together)
+            case it.Note(text, level):
+                mark, style = NOTES[level]
+                words = wrap(width - 2, (head(text, SHOWN), "" if level == "info" else style))
+                lines = hang((f"{mark} ", style), words)
+            case it.Ended(status, reason, totals):
+                lines = wrap(width - 2, ENDINGS[status], (f" · {totals}", "dim"))
+                lines = hang("  ", lines + (wrap(width - 2, reason) if reason else []))
+            case _:
+                assert_never(entry)
+        return lines if together or not lines else [BLANK, *lines]
+
+    def _change(self, change: it.Change, width: int, unfolded: bool, titled: bool) -> list[Strip]:
+        if change.kept and not unfolded:
+            words = f"Kept, not applied: {listed(change.files)}. See /changes {change.id}"
+            return hang(("! ", "yellow"), wrap(width - 2, words))
+        diff = Diff(self._diff_of(change.id))
+        count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
+        lines = [line for index in range(count) for line in diff.draw(index, width - 2)]
+        if not unfolded and (len(diff) > count or len(lines) > 2 * DIFF):
+            lines = [*lines[: 2 * DIFF], folded(len(diff) - count + len(lines[2 * DIFF :]))]
+        elif len(diff) > count:
+            lines.append(span((f"… the rest is in /changes {change.id}", "dim")))
+        lines = hang("  ", lines or wrap(width - 2, listed(change.files)))
+        if not titled:
+            return lines
+        mark, word = (("! ", "yellow"), "Kept") if change.kept else (("✓ ", "green"), "Applied")
+        files = f" {counted(len(change.files), 'file')}"
+        return [fit(width, mark, (word, "bold"), files, *diff.counts), *lines]
+
+
+def verb(tool: str) -> str:
+    return VERBS.get(tool, tool)
+
+
+def _said(said: it.Said, width: int, unfolded: bool) -> list[Strip]:
+    rows = said.text.strip().split("\n")
+    shown = head("\n".join(rows if unfolded else rows[:SAID]), SHOWN if unfolded else 2000)
+    lines = wrap(width - 2, (shown, "bold"))
+    if not unfolded and len(rows) > SAID:
+        lines.append(folded(len(rows) - SAID))
+    if said.images:
+        lines.append(span((f"with {counted(said.images, 'image')}", "dim")))
+    return hang(("▌ ", "cyan"), lines, ("▌ ", "cyan"))
+
+
+def _reply(reply: it.Reply, width: int, unfolded: bool) -> list[Strip]:
+    lines = []
+    if thought := reply.reasoning.strip():
+        if unfolded:
+            lines = wrap(width - 2, (tail(thought, SHOWN), "dim italic"))
+        elif reply.done or reply.text:
+            lines = [span((f"Thought for {counted(len(thought.split()), 'word')}", "dim italic"))]
+        else:
+            lines = wrap(width - 2, (" ".join(thought[-600:].split()), "dim italic"))[-OUTPUT:]
+    if reply.text.strip():
+        from atomic_agent.tui.markdown import markdown
+
+        lines += markdown(reply.text, width - 2, not reply.done)
+    return hang("  ", lines)
+
+
+def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Strip]:
+    mark, style = OUTCOMES.get(call.outcome, ("!", "yellow")) if call.outcome else (spinner, "cyan")
+    rows = call.output.strip("\n").split("\n") if call.output.strip() else []
+    room = OWN_OUTPUT if call.tool == "!" else OUTPUT
+    quiet = call.outcome == "ok" and call.tool.startswith("fs.") and not unfolded
+    title: list[Part] = [(verb(call.tool), "bold"), f" {call.summary}"]
+    if call.outcome in ("refused", "denied"):
+        title.append((f" {call.outcome}", style))
+    if quiet and call.tool in ("fs.read", "fs.search"):
+        title.append((f"  {counted(len(rows), 'line')}", "dim"))
+    lines = hang((f"{mark} ", style), wrap(width - 2, *title))
+    if quiet or not rows:
+        return lines
+    look = "" if call.tool == "!" else "dim"
+    if unfolded:
+        body = wrap(width - 4, (tail("\n".join(rows), SHOWN), look))
+    elif len(rows) == 1:
+        body = wrap(width - 4, (head(rows[0], room * width), look))
+    else:  # the end is where errors are
+        hidden = len(rows) - room if len(rows) > room + 1 else 0
+        body = [folded(hidden, "earlier line")] if hidden else []
+        body += [fit(width - 4, (row[:width].expandtabs(4), look)) for row in rows[hidden:]]
+    return lines + hang(("  │ ", "dim"), body, ("  │ ", "dim"))

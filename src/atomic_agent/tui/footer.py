@@ -1,0 +1,95 @@
+"""The lines around the editor: what is going on, and the status line."""
+
+import time
+from collections.abc import Callable
+
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from atomic_agent.commands.live import Live
+from atomic_agent.commands.status import Status
+from atomic_agent.commands.wording import dollars, duration, tokens
+from atomic_agent.core.text import line
+from atomic_agent.tui.lines import BLANK, Part, fit, span, spread
+from atomic_agent.tui.pager import PLAIN
+
+MODES = {"default": "bold", "plan": "bold cyan", "auto": "bold green", "bypass": "bold red"}
+BAR = 20
+QUEUED = 3
+
+
+class Lines(Widget):
+    """A few lines that a function draws for a width. They are drawn again on `redraw`."""
+
+    DEFAULT_CSS = "Lines { height: auto; }"
+    ALLOW_SELECT = False
+
+    def __init__(self, draw: Callable[[int], list[Strip]], id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self._width = 0
+        self._lines: list[Strip] = []
+
+    def redraw(self) -> None:
+        old, self._lines = self._lines, self._draw(self._width) if self._width else []
+        if old != self._lines:
+            self.refresh(layout=len(old) != len(self._lines))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._width, self._lines = width, self._draw(width)
+        return len(self._lines)
+
+    def render_line(self, y: int) -> Strip:
+        shown = self._lines[y] if y < len(self._lines) else BLANK
+        return shown.apply_style(PLAIN).adjust_cell_length(self.size.width, PLAIN)
+
+
+def activity(live: Live, began: float, spinner: str, width: int) -> list[Strip]:
+    if live.card or not live.busy:
+        return [BLANK]
+    if job := live.progress:
+        share = job.done / max(job.total, 1)
+        bar = [("━" * round(BAR * share), "cyan"), ("─" * (BAR - round(BAR * share)), "dim")]
+        doing: list[Part] = [line(job.label, 40), " ", *bar, f" {share:.0%}"]
+    else:
+        doing = [
+            live.chat.activity or "Working",
+            (f" · {duration(time.monotonic() - began)}", "dim"),
+        ]
+    lines = [BLANK, fit(width, (f"{spinner} ", "cyan"), *doing, (" · esc stops", "dim"))]
+    for text in live.agent.steering[-QUEUED:]:
+        lines.append(fit(width, ("  next step: ", "dim"), line(text[:1000], width)))
+    return lines
+
+
+def status_line(status: Status, width: int) -> Strip:
+    """Where there is too little room, words go first, then the providers' names."""
+    for brief in range(3):
+        names = [
+            it.rpartition("/")[2] if brief > 1 else it for it in (status.model, *status.workers)
+        ]
+        crew = f" → {names[1]}" + f" +{len(names) - 2}" * (len(names) > 2) if names[1:] else ""
+        hint = " shift+tab" if not brief else ""
+        left = span(
+            (status.mode, MODES[status.mode]), (hint, "dim"), "  ", names[0], (crew, "magenta")
+        )
+        right = span(*_figures(status, bool(brief)))
+        if left.cell_length + right.cell_length + 2 <= width:
+            break
+    return spread(width, left, right)
+
+
+def _figures(status: Status, brief: bool) -> list[Part]:
+    word = "ctx" if brief else "context"
+    if status.window:
+        share = status.context / status.window
+        context = f"{word} {share:.0%}", "yellow" if share > 0.8 else "dim"
+    else:
+        context = f"{word} {tokens(status.context)}", "dim"
+    parts: list[Part] = [context, (" · ", "dim"), dollars(status.cost_usd)]
+    if status.saved_usd > 0:
+        parts += [(" · ", "dim"), (f"saved ~{dollars(status.saved_usd)}", "green")]
+    elif status.saved_usd < 0:
+        parts += [(" · ", "dim"), (f"extra ~{dollars(-status.saved_usd)}", "yellow")]
+    return parts

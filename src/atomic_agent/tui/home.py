@@ -1,0 +1,235 @@
+"""The main screen: the chat, the waiting card, the editor and the status line."""
+
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.timer import Timer
+
+from atomic_agent.commands.chat import Note
+from atomic_agent.commands.conversation import next_mode
+from atomic_agent.commands.live import Live
+from atomic_agent.commands.registry import parse
+from atomic_agent.core.errors import AgentError
+from atomic_agent.core.events import Answer
+from atomic_agent.tui import footer
+from atomic_agent.tui.card import Card
+from atomic_agent.tui.chatview import ChatView
+from atomic_agent.tui.composer import Composer
+from atomic_agent.tui.editor import Editor
+from atomic_agent.tui.footer import Lines
+from atomic_agent.tui.tasks import Tasks
+
+FRAME = 0.08  # seconds between two paints, however fast events come
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+LONG_TURN = 30  # seconds, from which its end rings the bell
+TWICE = 2  # seconds in which a second Ctrl+C quits
+
+
+class Home(Screen[None]):
+    """`command` runs a slash command."""
+
+    AUTO_FOCUS = "Editor"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "escape"),
+        Binding("tab", "tab"),
+        Binding("shift+tab", "mode", priority=True),
+        Binding("ctrl+c", "interrupt", priority=True),
+        Binding("ctrl+d", "leave", priority=True),
+        Binding("ctrl+o", "unfold"),
+        Binding("ctrl+t", "tasks"),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+    ]
+
+    def __init__(self, live: Live, command: Callable[[str], object]) -> None:
+        super().__init__()
+        self.live = live
+        self.chat = ChatView(live, self.action_tasks)
+        self._command = command
+        self._composer = Composer(lambda: self.live.requests(), lambda: self.live.paths())
+        self.editor = self._composer.editor
+        self._activity = Lines(
+            lambda width: footer.activity(self.live, self._began or 0, self._spinner, width)
+        )
+        self._status = Lines(lambda width: [footer.status_line(self.live.status, width)], "status")
+        self._card: Card | None = None
+        self._rejecting = False  # the editor holds the message of a rejection
+        self._stale: set[int] = set()
+        self._frame: Timer | None = None
+        self._began: float | None = None
+        self._interrupted: float = -TWICE
+
+    @property
+    def _spinner(self) -> str:
+        still = self.app.animation_level == "none" or self.live.card
+        return "◌" if still else SPINNER[int(time.monotonic() / FRAME) % len(SPINNER)]
+
+    def compose(self) -> ComposeResult:
+        yield self.chat
+        yield self._activity
+        yield self._composer
+        yield self._status
+
+    def on_mount(self) -> None:
+        self.paint()
+
+    def attach(self, live: Live) -> None:
+        self.live, self._stale = live, set()
+        self.chat.attach(live)
+        self.paint()
+
+    def changed(self, entries: list[int]) -> None:
+        self._stale.update(entries)
+        if self._frame is None and self.is_running:
+            self._frame = self.set_timer(FRAME, self._tick)
+
+    def paint(self) -> None:
+        live, now = self.live, time.monotonic()
+        if self._began and not live.busy and now - self._began > LONG_TURN:
+            self.app.bell()
+        self._began = (self._began or now) if live.busy else None
+        if live.unsent:
+            self.editor.put("\n".join(filter(None, [*live.unsent, self.editor.text])))
+            live.unsent.clear()
+        self._show_card()
+        self._label()
+        self.chat.paint(self._stale, self._spinner)
+        self._stale = set()
+        self._activity.redraw()
+        self._status.redraw()
+        if isinstance(self.app.screen, Tasks):
+            self.app.screen.paint(self._spinner)
+
+    def on_editor_sent(self, sent: Editor.Sent) -> None:
+        text, live = sent.text, self.live
+        if self._card and self._rejecting:
+            live.answer(self._card.request.id, Answer("reject", text))
+        elif parse(text):
+            self._command(text)
+        elif text.startswith("!") and text.lstrip("! "):
+            try:
+                live.shell(text[:2].lstrip("!") + text[2:], shared=not text.startswith("!!"))
+            except AgentError as error:
+                live.show(Note(str(error), "error"))
+                self.editor.put(text)
+        elif text:
+            live.send(text)
+        self.chat.rewind()
+        self._to_card()
+        self.paint()
+
+    def on_card_answered(self, answered: Card.Answered) -> None:
+        if answered.choice == "reject":
+            self._rejecting = True
+            self._to_editor()
+        else:
+            self.live.answer(answered.card, Answer(answered.choice))
+
+    def on_text_selected(self) -> None:
+        if text := self.get_selected_text():
+            self.app.copy_to_clipboard(text)
+
+    def on_descendant_focus(self) -> None:
+        self._label()
+
+    def on_resize(self) -> None:
+        self._label()
+
+    def action_escape(self) -> None:
+        if self._rejecting:
+            self._to_card()
+        else:
+            self.live.stop()
+
+    def action_tab(self) -> None:
+        (self._to_card if self.focused is self.editor else self._to_editor)()
+
+    def action_mode(self) -> None:
+        self.live.agent.mode = next_mode(self.live.agent.mode)
+        self.paint()
+
+    def action_interrupt(self) -> None:
+        if text := self.editor.selected_text or self.get_selected_text():
+            self.app.copy_to_clipboard(text)
+            self.clear_selection()
+            self.editor.move_cursor(self.editor.cursor_location)
+        elif self.live.busy:
+            self.live.stop()
+        elif self.editor.text:
+            self.editor.clear()
+        elif time.monotonic() - self._interrupted < TWICE:
+            self.app.exit()
+        else:
+            self._interrupted = time.monotonic()
+            self._label()
+            self.set_timer(TWICE, self._label)
+
+    def action_leave(self) -> None:
+        if self.editor.text:
+            self.editor.action_delete_right()
+        else:
+            self.app.exit()
+
+    def action_unfold(self) -> None:
+        self.chat.flip()
+
+    def action_tasks(self, board: int = -1, row: int = 0) -> None:
+        if boards := len(self.live.chat.boards):
+            self.app.push_screen(Tasks(self.live, board % boards, row))
+
+    def action_page(self, pages: int) -> None:
+        (self._card.pager if self._card and self._card is self.focused else self.chat).page(pages)
+
+    def _tick(self) -> None:
+        self._frame = None
+        self.paint()
+        if self.live.busy and not self.live.card:
+            self.changed([])
+
+    def _show_card(self) -> None:
+        request = self.live.card
+        if request is (self._card and self._card.request):
+            return
+        if self._card:
+            self._card.remove()
+            self._card, self._rejecting = None, False
+            self._to_editor()
+        if request:
+            self._card = Card(request)
+            self.mount(self._card, before=self._composer)
+            self.app.bell()
+            # Someone who is in mid-sentence must not answer it with their next letter.
+            if not self.editor.text:
+                self._to_card()
+
+    def _to_card(self) -> None:
+        if self._card:
+            self._rejecting = False
+            self.set_focus(self._card)
+            self._label()
+
+    def _to_editor(self) -> None:
+        self._composer.display = True
+        self.set_focus(self.editor)
+        self._label()
+
+    def _label(self) -> None:
+        """Say where the keys go, and what Enter will do."""
+        answering = self._card is not None and self._card is self.focused
+        self._composer.display = not answering
+        if self._rejecting:
+            hint, words = "Enter rejects it. Esc goes back.", "Say what to do instead, or nothing"
+        elif time.monotonic() - self._interrupted < TWICE:
+            hint, words = "", "Ctrl+C again quits"
+        else:
+            hint = "" if answering else "Tab goes to this card, to answer it."
+            words = "Type to steer the turn" if self.live.busy else "Ask, or describe a change"
+        self.editor.placeholder = words
+        if self._card:
+            self._card.hint = hint
+            self._card.fit(self.size.height - (2 if answering else 6))
+            self._card.foot.redraw()

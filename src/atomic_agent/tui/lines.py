@@ -1,0 +1,94 @@
+"""Text as lines of cells. Whatever is drawn passes through here, and comes out inert."""
+
+from collections.abc import Iterable
+from io import StringIO
+
+from rich.console import Console, RenderableType
+from rich.segment import Segment
+from rich.text import Text
+from rich.theme import Theme
+from textual.strip import Strip
+
+from atomic_agent.commands.wording import counted
+from atomic_agent.core.text import inert
+
+Part = str | tuple[str, str]  # text, or text and its style
+
+BLANK = Strip([])
+_MARKDOWN = {
+    "code": "cyan",
+    "code_block": "none",
+    "block_quote": "italic",
+    "h1": "bold underline",
+    "link": "none",
+    "table.border": "dim",
+    "table.header": "bold",
+    **dict.fromkeys(("h2", "h3", "h4"), "bold"),
+}
+_CONSOLE = Console(
+    file=StringIO(),
+    theme=Theme({f"markdown.{name}": style for name, style in _MARKDOWN.items()}),
+    markup=False,
+    emoji=False,
+    highlight=False,
+    tab_size=4,
+)
+
+
+def text(*parts: Part) -> Text:
+    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+    return Text.assemble(*((inert(words), style) for words, style in pairs), tab_size=4)
+
+
+def render(thing: RenderableType, width: int) -> list[Strip]:
+    options = _CONSOLE.options.update(width=max(width, 4))
+    return [
+        Strip(Segment(inert(it.text), it.style) for it in line)
+        for line in _CONSOLE.render_lines(thing, options, pad=False)
+    ]
+
+
+def wrap(width: int, *parts: Part) -> list[Strip]:
+    return render(text(*parts), width)
+
+
+def span(*parts: Part) -> Strip:
+    """One line, however long."""
+    joined = text(*parts)
+    joined.plain = joined.plain.replace("\n", " ").replace("\t", " ")
+    return Strip(Segment.apply_style(joined.render(_CONSOLE), _CONSOLE.get_style("none")))
+
+
+def fit(width: int, *parts: Part) -> Strip:
+    return cut(span(*parts), width)
+
+
+def cut(line: Strip, width: int) -> Strip:
+    if line.cell_length <= width:
+        return line
+    return Strip.join([line.crop(0, max(width - 1, 0)), span(("…", "dim"))])
+
+
+def spread(width: int, left: Strip, right: Strip, filler: Part = " ") -> Strip:
+    """Two things at the ends of a line. The left one gives way."""
+    right = cut(right, width)
+    left = cut(left, max(width - right.cell_length - bool(right.cell_length), 0))
+    gap = width - left.cell_length - right.cell_length
+    fill = filler * gap if isinstance(filler, str) else (filler[0] * gap, filler[1])
+    return Strip.join([left, span(fill), right])
+
+
+def hang(mark: Part, lines: Iterable[Strip], rest: Part | None = None) -> list[Strip]:
+    """The lines, with a mark before the first and the others indented to match."""
+    first = span(mark)
+    later = span(" " * first.cell_length if rest is None else rest)
+    return [Strip.join([later if number else first, it]) for number, it in enumerate(lines)]
+
+
+def folded(count: int, noun: str = "more line") -> Strip:
+    return span((f"… {counted(count, noun)} (ctrl+o)", "dim"))
+
+
+def keys(*pairs: tuple[str, str]) -> Text:
+    """Keys and what they do."""
+    return Text("  ").join(text((key, "bold"), (f" {does}", "dim")) for key, does in pairs)
