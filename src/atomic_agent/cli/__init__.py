@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser
 
 COMMANDS = {
+    "tui": "Open the terminal UI, as no command does",
     "run": "Run one turn and print its answer",
     "undo": "Take back the latest turn's changes",
     "memory": "Show or change what the agent remembers",
@@ -46,8 +47,10 @@ def _dispatch(argv: list[str]) -> int:
     from atomic_agent.store.state import state_folder
     from atomic_agent.workspace.folder import repair
 
-    if not argv or argv[0] not in COMMANDS:
-        overview(COMMANDS).parse_args(argv or ["--help"])
+    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
+        argv = ["tui", *argv]
+    if argv[0] not in COMMANDS:
+        overview(COMMANDS).parse_args(argv)
     try:
         with needs(EXTRAS.get(argv[0], "all")):
             module = import_module(module_name(argv[0]))
