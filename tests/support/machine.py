@@ -12,6 +12,7 @@ import psutil
 
 BIN = Path(sys.executable).parent
 COMMAND = str(BIN / "atomic-agent")
+LOCAL_SERVERS = ("OLLAMA_HOST", "LMSTUDIO_BASE_URL", "VLLM_BASE_URL", "LLAMACPP_BASE_URL")
 
 CONFIG = """\
 model = "lab/big"
@@ -61,6 +62,8 @@ class Machine:
         self.state.mkdir(0o700, parents=True)
         self.project.mkdir()
         self.env = {"HOME": str(self.home), "PATH": f"{BIN}:{os.defpath}", "LANG": "C.UTF-8"}
+        # With a key and no model, local servers are looked for: never at their usual ports.
+        self.env |= dict.fromkeys(LOCAL_SERVERS, f"{server.url}/absent")
         self.configure()
 
     def configure(self, top="", tables=""):

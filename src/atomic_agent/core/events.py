@@ -65,6 +65,16 @@ class ModelReplied(Base, frozen=True, tag="model.replied"):
     seconds: float = 0.0
 
 
+class Spent(Base, frozen=True, tag="model.spent"):
+    """A request that is paid for but adds no reply to the conversation."""
+
+    model: str
+    usage: Usage
+    cost_usd: float | None
+    reason: Literal["broken", "summary"]
+    worker: bool = False  # a worker did this for the main model
+
+
 class HistoryRewritten(Base, frozen=True, tag="history.rewritten"):
     """From here on, the model sees these messages in place of all the earlier ones."""
 
@@ -229,6 +239,7 @@ Event = Union[  # noqa: UP007 - one member a line
     ModelRequested,
     Delta,
     ModelReplied,
+    Spent,
     HistoryRewritten,
     ToolStarted,
     ToolFinished,

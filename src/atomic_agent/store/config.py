@@ -35,6 +35,7 @@ class ModelSettings(Table, frozen=True):
     cached_price: Amount | None = None
     output_price: Amount | None = None
     context: Count | None = None
+    max_output: Count | None = None
     style: Literal["tools", "direct"] | None = None
 
 
@@ -87,6 +88,7 @@ class Config(Table, frozen=True):
     model: str | None = None
     workers: tuple[str, ...] | None = None
     approval_level: Annotated[int, Meta(ge=1, le=5)] = 1
+    daily_budget: Amount | None = None  # US dollars, over all conversations
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
     checks: dict[str, NamedCheck] = {}
