@@ -1,7 +1,9 @@
 """What is said to and by a model, in no provider's format."""
 
+import os
 from typing import Any, Self
 
+import msgspec
 from msgspec import Struct
 
 Json = dict[str, Any]
@@ -17,6 +19,20 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     name: str  # as on the wire
     arguments: str  # the model's own JSON text, so that replay is byte for byte
     cut: bool = False  # the arguments never finished: the call is answered but not run
+
+
+def new_call_id() -> str:
+    return f"call_{os.urandom(8).hex()}"
+
+
+def finished_call(key: str, name: str, arguments: str, short: bool = False) -> ToolCall:
+    """The call at the end of a reply. Arguments that are no whole object are never repaired."""
+    arguments = arguments or "{}"
+    try:
+        whole = isinstance(msgspec.json.decode(arguments), dict)
+    except msgspec.DecodeError:
+        whole = False
+    return ToolCall(key, name, arguments, short or not whole)
 
 
 class ReasoningState(Struct, frozen=True):

@@ -1,14 +1,16 @@
 """The seam between the loop and whatever produces replies."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from atomic_agent.core.errors import ModelError
 from atomic_agent.core.messages import Assistant, Message, Usage
 from atomic_agent.core.tool import ToolSpec
 
 Stop = Literal["end", "length", "cut"]
+Effort = Literal["low", "medium", "high"]
 
 
 class Price(Struct, frozen=True):
@@ -18,14 +20,19 @@ class Price(Struct, frozen=True):
     cached: float
     output: float
     cache_write: float
+    tiers: tuple[tuple[int, "Price"], ...] = ()  # for requests of more input tokens, ascending
+
+    def at(self, tokens: int) -> "Price":
+        return next((price for start, price in reversed(self.tiers) if tokens > start), self)
 
     def of(self, usage: Usage) -> float:
-        fresh = usage.input - usage.cached - usage.cache_write
+        """The cost of one request."""
+        rates = self.at(usage.input)
         return (
-            fresh * self.input
-            + usage.cached * self.cached
-            + usage.cache_write * self.cache_write
-            + usage.output * self.output
+            max(usage.input - usage.cached - usage.cache_write, 0) * rates.input
+            + usage.cached * rates.cached
+            + usage.cache_write * rates.cache_write
+            + usage.output * rates.output
         ) / 1e6
 
 
@@ -39,6 +46,7 @@ class ModelInfo(Struct, frozen=True):
     context: int | None = None
     style: Literal["tools", "direct"] = "tools"
     slots: int = 4  # requests that it serves at once
+    max_output: int | None = None
 
 
 class Request(Struct, frozen=True):
@@ -52,7 +60,8 @@ class Request(Struct, frozen=True):
     grammar: str | None = None  # GBNF for a reply without tools
     max_output: int | None = None
     temperature: float | None = None
-    effort: Literal["low", "medium", "high"] | None = None
+    effort: Effort | None = None
+    memo: dict[Any, Any] | None = None  # the adapter's, kept from one step to the next
 
 
 class TextChunk(Struct, frozen=True):
@@ -74,9 +83,18 @@ class Reply(Struct, frozen=True):
     message: Assistant
     usage: Usage | None = None  # None: the provider gave none
     stop: Stop = "end"
+    cost: float | None = None  # what the provider says that it charged
 
 
-Chunk = TextChunk | CallChunk | Reply
+Chunk = TextChunk | CallChunk | Usage | Reply  # Usage: the counts so far, in case it is cut
+
+
+class Unreachable(ModelError):
+    """The connection failed."""
+
+
+class Resend(ModelError):
+    """The cause is put right, so sending again is no retry. Any message is for the user."""
 
 
 class Model(Protocol):
@@ -89,3 +107,25 @@ class Model(Protocol):
         """Yield chunks, then a `Reply`, or raise `ModelError`. Closing it stops the model."""
 
     async def close(self) -> None: ...
+
+
+class Inspectable:
+    """A model that can add to its `info`, at a cost that is paid only when the fact is needed."""
+
+    async def find_price(self) -> None:
+        raise NotImplementedError
+
+    async def find_window(self) -> None:
+        raise NotImplementedError
+
+
+async def price_of(model: Model) -> Price | None:
+    if isinstance(model, Inspectable):
+        await model.find_price()
+    return model.info.price
+
+
+async def window_of(model: Model) -> int | None:
+    if isinstance(model, Inspectable):
+        await model.find_window()
+    return model.info.context

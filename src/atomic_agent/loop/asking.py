@@ -1,4 +1,4 @@
-"""One model request: streamed, cut short if it must be, retried if it can be, and logged."""
+"""One model request: paid for, streamed, cut short if it must be, retried if it can be, logged."""
 
 import asyncio
 import os
@@ -6,16 +6,30 @@ import time
 from collections.abc import Callable
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from atomic_agent.core.errors import ModelError
-from atomic_agent.core.events import Delta, ModelReplied, ModelRequested, Notice
+from atomic_agent.core.events import Delta, ModelReplied, ModelRequested, Notice, Spent
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Assistant, ToolCall
-from atomic_agent.core.model import CallChunk, Model, Reply, Request, TextChunk
-from atomic_agent.loop.budget import Meter, estimate
+from atomic_agent.core.messages import Assistant, ToolCall, Usage, finished_call, new_call_id
+from atomic_agent.core.model import (
+    FREE,
+    CallChunk,
+    Model,
+    Reply,
+    Request,
+    Resend,
+    TextChunk,
+    price_of,
+)
+from atomic_agent.loop import sizes
+from atomic_agent.loop.budget import Meter
 
 Screen = Callable[[str], Callable[[str], str | None]]
 
 RETRIES = 2
+TAG = "<tool_call>"
+SIGNS = (TAG, "<function=", "[TOOL_CALLS]", "<|python_tag|>")
 
 
 async def ask(
@@ -25,51 +39,132 @@ async def ask(
     meter: Meter,
     screen: Screen | None = None,
     retries: int = RETRIES,
+    tokens: int | None = None,
 ) -> ModelReplied:
-    await model.ready()
+    """`tokens` is the request's estimated size, from a caller that has kept count."""
+    tokens = tokens or sizes.of_request(request)
     failures = 0
     while True:
-        meter.admit(model.info, request)
-        log.append(ModelRequested(model.info.ref))
-        began = time.monotonic()
         try:
-            reply = await _receive(model, request, log, screen)
-            break
+            await model.ready()
+            return await _attempt(model, request, log, meter, screen, tokens)
+        except Resend as change:
+            if str(change):
+                log.append(Notice(str(change), "warning"))
         except ModelError as error:
             if not error.retry or failures == retries:
                 raise
             log.append(Notice(f"Trying again: {error}", "warning"))
-            jitter = 1 + os.urandom(1)[0] / 1024
-            await asyncio.sleep(error.wait or 0.5 * 2**failures * jitter)
+            backoff = 0.5 * 2**failures * (1 + os.urandom(1)[0] / 1024)
+            await asyncio.sleep(backoff if error.wait is None else error.wait)
             failures += 1
-    usage = reply.usage or estimate(request, reply.message)
-    cost = meter.charge(model.info, usage)
-    seconds = round(time.monotonic() - began, 3)
-    replied = ModelReplied(reply.message, model.info.ref, usage, cost, reply.stop, seconds)
-    log.append(replied)
-    return replied
 
 
-async def _receive(model: Model, request: Request, log: Log, screen: Screen | None) -> Reply:
-    text: list[str] = []
-    calls: dict[str, tuple[str, list[str]]] = {}
-    screens: dict[str, Callable[[str], str | None]] = {}
-    async with aclosing(model.stream(request)) as stream:
-        async for chunk in stream:
-            match chunk:
-                case Reply():
-                    return chunk
-                case TextChunk(piece, reasoning):
-                    log.append(Delta(piece, "reasoning" if reasoning else "text"))
-                    if not reasoning:
-                        text.append(piece)
-                case CallChunk(key, name, piece):
-                    if key not in calls:
-                        calls[key] = (name, [])
-                        screens[key] = screen(name) if screen else lambda _: None
-                    calls[key][1].append(piece)
-                    if screens[key](piece):
-                        made = [ToolCall(k, n, "".join(p), k == key) for k, (n, p) in calls.items()]
-                        return Reply(Assistant("".join(text), tuple(made)), stop="cut")
-                    log.append(Delta(piece, "call"))
-    raise ModelError(f"{model.info.ref} stopped in the middle of its reply.", retry=True)
+async def _attempt(
+    model: Model, request: Request, log: Log, meter: Meter, screen: Screen | None, tokens: int
+) -> ModelReplied:
+    allowance = await meter.admit(model, request, tokens)
+    info, began, draft = model.info, time.monotonic(), _Draft(request, log, screen)
+    try:
+        log.append(ModelRequested(info.ref))
+        try:
+            reply = await draft.receive(model, replace(request, max_output=allowance.max_output))
+            await price_of(model)
+        except BaseException as error:
+            # A reply that broke off is billed all the same, and so is one that the user stopped.
+            stopped = isinstance(error, asyncio.CancelledError) and info.price != FREE
+            if draft.made or draft.counted or stopped:
+                usage = draft.estimate(tokens)
+                log.append(Spent(info.ref, usage, meter.charge(info, usage, tokens), "broken"))
+            raise
+        usage = reply.usage if reply.usage and reply.usage.output else draft.estimate(tokens, reply)
+        cost = meter.charge(model.info, usage, tokens, reply.cost)
+        seconds = round(time.monotonic() - began, 3)
+        replied = ModelReplied(_message(reply, request), info.ref, usage, cost, reply.stop, seconds)
+        log.append(replied)
+        return replied
+    finally:
+        allowance.release()
+
+
+def _message(reply: Reply, request: Request) -> Assistant:
+    text = reply.message.text.lstrip()
+    if not text.startswith(("<think>", "{", "[", "```")) and not any(it in text for it in SIGNS):
+        return reply.message
+    from atomic_agent.loop.salvage import salvage
+
+    return salvage(reply.message, request.tools, reply.stop != "end")
+
+
+class _Draft:
+    """A reply while it streams."""
+
+    def __init__(self, request: Request, log: Log, screen: Screen | None) -> None:
+        self.made = 0  # characters
+        self.counted: Usage | None = None
+        self._log = log
+        self._screen = screen if request.tools else None
+        self._text: list[str] = []
+        self._recent = ""
+        self._calls: dict[str, tuple[str, list[str], Callable[[str], str | None] | None]] = {}
+
+    async def receive(self, model: Model, request: Request) -> Reply:
+        ref = model.info.ref
+        async with aclosing(model.stream(request)) as stream:
+            async for chunk in stream:
+                match chunk:
+                    case Reply():
+                        return chunk
+                    case Usage():
+                        self.counted = chunk
+                    case TextChunk(piece, reasoning):
+                        self.made += len(piece)
+                        self._log.append(Delta(piece, "reasoning" if reasoning else "text"))
+                        if not reasoning and (cut := self._take_text(piece)):
+                            return cut
+                    case CallChunk():
+                        if cut := self._take_call(chunk):
+                            return cut
+                        self._log.append(Delta(chunk.arguments, "call"))
+        raise ModelError(f"{ref} stopped in the middle of its reply.", retry=True)
+
+    def estimate(self, tokens: int, reply: Reply | None = None) -> Usage:
+        """What the provider has counted, and by size what it has not."""
+        known = (reply and reply.usage) or self.counted or Usage(1, max(tokens, 1))
+        made = sizes.of_message(reply.message) if reply else 1
+        output = max(known.output, made, self.made // sizes.CHARACTERS_PER_TOKEN)
+        return replace(known, requests=1, output=output, estimated=True)
+
+    def _take_call(self, chunk: CallChunk) -> Reply | None:
+        if chunk.id not in self._calls:
+            watch = self._screen(chunk.name) if self._screen else None
+            self._calls[chunk.id] = (chunk.name, [], watch)
+            self.made += len(chunk.name)
+        _, pieces, watch = self._calls[chunk.id]
+        pieces.append(chunk.arguments)
+        self.made += len(chunk.arguments)
+        if not (watch and watch(chunk.arguments)):
+            return None
+        calls = tuple(
+            finished_call(key, name, "".join(parts), key == chunk.id)
+            for key, (name, parts, _) in self._calls.items()
+        )
+        return Reply(Assistant("".join(self._text), calls), stop="cut")
+
+    def _take_text(self, piece: str) -> Reply | None:
+        """A forbidden call is cut just as early when it is written as text."""
+        self._text.append(piece)
+        self._recent = self._recent[-100:] + piece
+        if not (self._screen and TAG in self._recent):
+            return None
+        from atomic_agent.loop.salvage import opening_call
+
+        text = "".join(self._text)
+        if not (name := opening_call(text)):
+            return None
+        self._recent = ""
+        if not self._screen(name)(""):
+            return None
+        prose, _, arguments = text.rpartition(TAG)
+        call = ToolCall(new_call_id(), name, arguments, cut=True)
+        return Reply(Assistant(prose.partition(TAG)[0].strip(), (call,)), stop="cut")

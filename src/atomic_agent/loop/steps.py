@@ -8,10 +8,11 @@ from atomic_agent.core.events import MessageAdded, ToolFinished
 from atomic_agent.core.log import Log
 from atomic_agent.core.model import Model, Request
 from atomic_agent.gate.dispatch import Gate
-from atomic_agent.loop.asking import RETRIES, ask
+from atomic_agent.loop.asking import RETRIES
 from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.guards import Guards, Stuck
 from atomic_agent.loop.transcript import Transcript
+from atomic_agent.loop.window import Helper, Window
 
 MAX_STEPS = 1000
 INTERRUPTED = "Interrupted: this call may have run in part. Check before you repeat it."
@@ -28,10 +29,12 @@ class Loop(Struct):
     retries: int = RETRIES
     shape: Callable[[Request], Request] | None = None  # sees each request before it is sent
     steering: list[str] = []  # what the user has typed since the last request
+    helper: Helper | None = None  # lends a cheaper model, to write summaries
 
     async def run(self) -> str:
         """Go on from wherever the log ends until the model answers. Raises if it cannot."""
         transcript, guards, steps = Transcript(self.log).update(), Guards(), 0
+        window = Window(self, transcript)
         if transcript.started:
             call = transcript.pending[0]
             self.log.append(ToolFinished(call.id, call.name, INTERRUPTED, "error"))
@@ -47,19 +50,14 @@ class Loop(Struct):
             elif (steps := steps + 1) > self.max_steps:
                 raise Stuck(f"The model used all {self.max_steps} steps without finishing.")
             else:
-                request = self._request(transcript)
-                reply = await ask(
-                    self.model, request, self.log, self.meter, self.gate.screen, self.retries
-                )
-                advice = guards.after_reply(reply)
+                advice = guards.after_reply(await window.ask())
             if advice:
                 self.log.append(MessageAdded(advice))
 
-    def _request(self, transcript: Transcript) -> Request:
-        specs, allowed = self.gate.tools.specs, self.gate.allowed()
-        narrowed = allowed if len(allowed) < len(specs) else None
-        request = Request(self.system, tuple(transcript.messages), specs, narrowed)
-        return self.shape(request) if self.shape else request
+    async def compact(self) -> bool:
+        """Between turns, shorten the history now. Returns whether there was anything to gain."""
+        settle(self.log)
+        return await Window(self, Transcript(self.log).update()).compact()
 
 
 def settle(log: Log) -> None:

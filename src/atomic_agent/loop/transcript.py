@@ -1,16 +1,28 @@
 """What the model sees, and what it is still owed, derived from the log."""
 
+from msgspec.structs import replace
+
 from atomic_agent.core.events import (
+    DelegationStarted,
     Event,
     HistoryRewritten,
     MessageAdded,
     ModelReplied,
+    TaskFinished,
     ToolFinished,
     ToolStarted,
     TurnStarted,
 )
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Message, ToolCall, ToolResult, User
+from atomic_agent.core.messages import Assistant, Message, ToolCall, ToolResult, User
+from atomic_agent.core.model import Effort
+from atomic_agent.loop import sizes
+
+EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
+
+
+def opening(turn: TurnStarted) -> User:
+    return User(f"{turn.text}\n\n{turn.context}" if turn.context else turn.text, turn.images)
 
 
 class Transcript:
@@ -22,6 +34,21 @@ class Transcript:
         self.pending: list[ToolCall] = []  # calls without a result
         self.started = False  # the first of them may already have had its effect
         self.final: str | None = None  # the turn's answer, once it has one
+        self.asked: list[User] = []  # the turn's request, and what the user has added to it
+        self.size = 0  # of the messages, in estimated tokens
+        self.counted: tuple[int, int] | None = None  # the provider's last count, and `size` then
+        self._planner = False
+        self._rounds: list[bool] = []  # whether each of the turn's delegations had a failure
+
+    @property
+    def effort(self) -> Effort | None:
+        """Planning is mostly easy, and a plan that failed shows when it is not."""
+        return EFFORTS[min(sum(self._rounds), 2)] if self._planner else None
+
+    def used(self, prefix: int) -> int:
+        """The next request's tokens, given an estimate of its system prompt and tools."""
+        tokens, size = self.counted or (0, self.size)
+        return max(prefix + self.size, tokens + self.size - size)
 
     def update(self) -> "Transcript":
         events = self._log.events
@@ -32,13 +59,17 @@ class Transcript:
 
     def _take(self, event: Event) -> None:
         match event:
-            case TurnStarted(text, context, images):
-                self._say(User(f"{text}\n\n{context}" if context else text, images))
-            case MessageAdded(text):
+            case TurnStarted(role=role):
+                self.asked, self._planner, self._rounds = [opening(event)], role == "planner", []
+                self._say(self.asked[0])
+            case MessageAdded(text, source):
+                self.asked += [User(text)] if source == "user" else []
                 self._say(User(text))
-            case ModelReplied(message, stop=stop):
+            case ModelReplied(message, usage=usage, stop=stop):
+                if not usage.estimated:
+                    self.counted = (usage.input, self.size)
                 if message.text.strip() or message.calls:
-                    self.messages.append(message)
+                    self._add(message)
                 self.pending = list(message.calls)
                 answered = message.text.strip() and not message.calls and stop == "end"
                 self.final = message.text if answered else None
@@ -47,17 +78,34 @@ class Transcript:
             case ToolFinished() if self.pending:
                 failed = event.outcome != "ok"
                 call = self.pending.pop(0)
-                self.messages.append(ToolResult(call, event.text, failed, event.images))
+                self._add(ToolResult(call, event.text, failed, event.images))
                 self.started = False
                 # A later call that failed has to reach the model after all.
                 if event.final is not None or failed:
                     self.final = event.final
                 if not self.pending and self._held:
-                    self.messages += self._held
+                    self._add(*self._held)
                     self._held, self.final = [], None
+            case DelegationStarted():
+                self._rounds.append(False)
+            case TaskFinished(result) if self._rounds and result.status == "failed":
+                self._rounds[-1] = True
             case HistoryRewritten(messages):
-                self.messages = list(messages)
+                self.messages, self.size, self.counted = [], 0, None
+                # Signed reasoning is bound to the history that it was made for.
+                self._add(*(_unsigned(it) for it in messages))
+
+    def _add(self, *messages: Message) -> None:
+        self.messages += messages
+        self.size += sizes.of_messages(messages)
 
     def _say(self, message: User) -> None:
-        (self._held if self.pending else self.messages).append(message)
+        if self.pending:
+            self._held.append(message)
+        else:
+            self._add(message)
         self.final = None
+
+
+def _unsigned(message: Message) -> Message:
+    return replace(message, state=None) if isinstance(message, Assistant) else message

@@ -7,12 +7,10 @@ from collections.abc import Awaitable
 from atomic_agent.core.errors import Aborted, AgentError, OverBudget, UsageError
 from atomic_agent.core.events import (
     PASSED,
-    Accounts,
     ApprovalAnswered,
     ChangesApplied,
     DelegationStarted,
     Event,
-    ModelReplied,
     Status,
     TaskFinished,
     TaskResolved,
@@ -20,12 +18,11 @@ from atomic_agent.core.events import (
     ToolFinished,
     TurnFinished,
     TurnStarted,
-    WorkerEvent,
 )
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Usage
 from atomic_agent.core.model import Model
 from atomic_agent.core.text import gist
+from atomic_agent.loop.accounts import bill, solo_estimate
 from atomic_agent.loop.guards import Stuck
 from atomic_agent.loop.steps import settle
 
@@ -44,15 +41,7 @@ async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -
     settle(log)
     events = log.turn()
     status, reason = _status(events, stopped)
-    own = [event for event in events if isinstance(event, ModelReplied)]
-    delegated = [
-        event.event
-        for event in events
-        if isinstance(event, WorkerEvent) and isinstance(event.event, ModelReplied)
-    ]
-    usage = Accounts(*(sum((it.usage for it in side), Usage()) for side in (own, delegated)))
-    costs = [reply.cost_usd for reply in own + delegated]
-    price = model.info.price
+    usage, cost = bill(events)
     applied = [event for event in events if isinstance(event, ChangesApplied)]
     finished = TurnFinished(
         status,
@@ -60,8 +49,8 @@ async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -
         session,
         tasks(events),
         usage,
-        cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
-        solo_estimate_usd=round(price.of(usage.main + usage.workers), 6) if price else None,
+        cost_usd=cost,
+        solo_estimate_usd=solo_estimate(events, model.info.price),
         reason=reason,
         files=sorted({path for event in applied for path in event.files}),
         seconds=round(time.monotonic() - began, 3),

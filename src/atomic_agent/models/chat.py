@@ -1,142 +1,219 @@
 """OpenAI's Chat Completions protocol, which most servers speak."""
 
-import binascii
-import os
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
-
-import msgspec
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from atomic_agent.core.errors import ModelError
-from atomic_agent.core.messages import Assistant, Json, Message, ToolCall, ToolResult, Usage, User
-from atomic_agent.core.model import CallChunk, Chunk, ModelInfo, Reply, Request, TextChunk
+from atomic_agent.core.messages import (
+    Assistant,
+    Json,
+    ReasoningState,
+    ToolResult,
+    Usage,
+    User,
+    finished_call,
+    new_call_id,
+)
+from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
 from atomic_agent.core.tool import ToolSpec
-from atomic_agent.models.http import Server
+from atomic_agent.models.adapter import (
+    WRONG_SHAPE,
+    Adapter,
+    Said,
+    data_url,
+    portable,
+    present,
+    withheld,
+)
+
+GATEWAYS = ("openrouter", "vercel-ai-gateway")
+CACHED = {"type": "ephemeral"}
+FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 
 
-class ChatModel:
+class ChatModel(Adapter):
     path = "/chat/completions"
-
-    def __init__(self, name: str, info: ModelInfo, server: Server) -> None:
-        self.name = name
-        self.info = info
-        self.server = server
-
-    async def ready(self) -> None:
-        pass
-
-    async def close(self) -> None:
-        await self.server.close()
+    replays_cut_calls = True
+    optional: ClassVar = {
+        "max_tokens": ("max_completion_tokens",),
+        "echo": ("reasoning_content",),
+        "effort": ("reasoning_effort", "reasoningeffort", "'reasoning'"),
+        "usage": ("stream_options",),
+        "temperature": ("temperature",),
+    }
 
     def body(self, request: Request) -> Json:
         system = [{"role": "system", "content": request.system}] if request.system else []
-        optional = {
-            "tools": [_tool(spec) for spec in request.tools] or None,
-            "max_tokens": request.max_output,
-            "temperature": request.temperature,
-        }
-        return {
+        limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
+        effort = self.unless("effort", None if self.info.local else request.effort)
+        body: Json = {
             "model": self.name,
-            "messages": system + [_message(message) for message in request.messages],
+            "messages": [*system, *self.history(request)],
             "stream": True,
-            "stream_options": {"include_usage": True},
-        } | {key: value for key, value in optional.items() if value is not None}
+            "stream_options": self.unless("usage", {"include_usage": True}),
+            "tools": [*map(function_tool, request.tools)] or None,
+            limit: self.limit(request),
+            "temperature": self.unless("temperature", request.temperature),
+        }
+        if self.vendor in GATEWAYS:
+            body["reasoning"] = effort and {"effort": effort}
+        else:
+            body["reasoning_effort"] = effort
+        if self.vendor == "vercel-ai-gateway":
+            body["providerOptions"] = {"gateway": {"caching": "auto"}}
+        elif self.vendor == "openrouter" and "claude" in self.name:
+            body["cache_control"] = CACHED
+        return present(body)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
-        reader = _Reader()
-        async with aclosing(self.server.events(self.path, self.body(request))) as events:
-            async for event in events:
-                if event is None:
-                    continue
-                try:
-                    if event.get("error"):
-                        raise self.server.failure(500, msgspec.json.encode(event).decode())
-                    chunks = list(reader.take(event))
-                except (AttributeError, TypeError, LookupError):
-                    message = f"{self.info.ref} sent an event of the wrong shape."
-                    raise ModelError(message, retry=True) from None
-                for chunk in chunks:
-                    yield chunk
-        if reader.finish:
-            yield reader.reply()
+    def reader(self) -> "_Reader":
+        return _Reader(self.info.ref)
+
+    def assistant(self, message: Assistant) -> Iterator[Json]:
+        (state,) = self.own_state(message) or [{}]
+        calls = []
+        for call in message.calls:
+            # Servers parse replayed arguments, and reject the whole request over broken ones.
+            function = {"name": call.name, "arguments": "{}" if call.cut else call.arguments}
+            extra = state.get("calls", {}).get(call.id)
+            if self.vendor == "gemini" and not state:
+                extra = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
+            item = {"id": portable(call.id), "type": "function", "function": function}
+            calls.append(present(item | {"extra_content": extra}))
+        thought = self.unless("echo", message.reasoning if state.get("echo") else None)
+        yield present(
+            {
+                "role": "assistant",
+                "content": message.text,
+                "tool_calls": calls or None,
+                "reasoning_content": thought or ("" if "deepseek" in self.vendor else None),
+                "reasoning_details": state.get("details"),
+            }
+        )
+
+    def said(self, messages: Sequence[Said]) -> Iterator[Json]:
+        results = [it for it in messages if isinstance(it, ToolResult)]
+        for result in results:
+            yield {"role": "tool", "tool_call_id": portable(result.call.id), "content": result.text}
+        # Only a user's message can carry images.
+        shown = [User(f"[From {it.call.name}]", it.images) for it in results if it.images]
+        for message in (*shown, *messages[len(results) :]):
+            parts: list[Json] = [{"type": "text", "text": message.text}]
+            parts += [
+                {"type": "image_url", "image_url": {"url": data_url(it)}} for it in message.images
+            ]
+            yield {"role": "user", "content": parts if message.images else message.text}
+
+    async def listed(self) -> list[str]:
+        return [it["id"] for it in (await self.server.json("/models"))["data"]]
+
+    async def loaded_window(self) -> int | None:
+        """Each kind of server tells it elsewhere. A trained maximum is of no use here."""
+        root = self.server.root
+        try:
+            for it in await self.probe("/models", "data") or ():
+                size = it.get("max_model_len") or it.get("context_length")
+                if it["id"] == self.name and (size := size or it.get("context_window")):
+                    return int(size)
+            if not self.info.local:
+                return None
+            if size := await self.probe(f"{root}/props", "default_generation_settings", "n_ctx"):
+                return int(size)  # llama.cpp
+            for it in await self.probe(f"{root}/api/v1/models", "models") or ():  # LM Studio
+                for loaded in it["loaded_instances"]:
+                    if self.name in (it["key"], loaded["id"]):
+                        return int(loaded["config"]["context_length"])
+            return await ollama_window(self, root)
+        except WRONG_SHAPE:
+            return None
 
 
-def _tool(spec: ToolSpec) -> Json:
+async def ollama_window(model: Adapter, root: str) -> int | None:
+    for it in await model.probe(f"{root}/api/ps", "models") or ():
+        if it.get("name") in (model.name, f"{model.name}:latest"):
+            return int(it.get("context_length") or 0) or None
+    return None
+
+
+def function_tool(spec: ToolSpec) -> Json:
     function = {"name": spec.wire_name, "description": spec.description}
     return {"type": "function", "function": function | {"parameters": spec.parameters}}
 
 
-def _message(message: Message) -> Json:
-    match message:
-        case ToolResult(call, text):
-            return {"role": "tool", "tool_call_id": call.id, "content": text}
-        case Assistant(text, calls) if calls:
-            return {"role": "assistant", "content": text, "tool_calls": [*map(_call, calls)]}
-        case Assistant(text):
-            return {"role": "assistant", "content": text}
-        case User(text, images):
-            parts: list[Json] = [{"type": "text", "text": text}]
-            for image in images:
-                data = binascii.b2a_base64(image.data, newline=False).decode()
-                url = f"data:{image.media_type};base64,{data}"
-                parts.append({"type": "image_url", "image_url": {"url": url}})
-            return {"role": "user", "content": parts if images else text}
-
-
-def _call(call: ToolCall) -> Json:
-    # Servers parse replayed arguments, and reject the whole request over broken ones.
-    function = {"name": call.name, "arguments": "{}" if call.cut else call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
-
-
 class _Reader:
-    """Builds a reply from stream events."""
-
-    def __init__(self) -> None:
-        self.finish: str | None = None
+    def __init__(self, ref: str) -> None:
+        self._ref = ref
+        self._finish: str | None = None
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: dict[str, tuple[str, list[str]]] = {}
         self._open: dict[int | None, str] = {}  # the call that each index stands for
+        self._state: Json = {}
         self._usage: Usage | None = None
+        self._cost: float | None = None
 
     def take(self, event: Json) -> Iterator[Chunk]:
         if (usage := event.get("usage")) and usage.get("prompt_tokens"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            self._usage = Usage(1, usage["prompt_tokens"], cached, usage["completion_tokens"])
+            self._count(usage)
         for choice in (event.get("choices") or [])[:1]:
-            self.finish = choice.get("finish_reason") or self.finish
+            self._finish = choice.get("finish_reason") or self._finish
             delta = choice.get("delta") or {}
             if thought := delta.get("reasoning_content") or delta.get("reasoning"):
                 self._reasoning.append(thought)
+                if delta.get("reasoning_content"):
+                    self._state["echo"] = True
                 yield TextChunk(thought, reasoning=True)
-            if text := delta.get("content"):
-                self._text.append(text)
+            for detail in delta.get("reasoning_details") or ():
+                self._detail(detail)
+            if text := delta.get("content") or delta.get("refusal"):
+                self._text.append(text + "")  # anything but text is of the wrong shape
                 yield TextChunk(text)
             yield from map(self._call, delta.get("tool_calls") or [])
+
+    def _count(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
+        cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+        read, written = int(usage["prompt_tokens"]), details.get("cache_write_tokens") or 0
+        # Some servers count reasoning in the total alone.
+        made = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read)
+        self._usage = Usage(1, read, int(cached), int(made), int(written))
+        if isinstance(cost := usage.get("cost"), int | float):
+            upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost") or 0
+            self._cost = float(cost + (upstream if usage.get("is_byok") else 0))
+
+    def _detail(self, detail: Json) -> None:
+        """A gateway streams one block of reasoning in pieces, and wants it back whole."""
+        details = self._state.setdefault("details", [])
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
+        last = details[-1] if details else {}
+        if field and all(last.get(key) == detail.get(key) for key in ("type", "index")):
+            text = (last.get(field) or "") + (detail.get(field) or "")
+            last |= {key: value for key, value in detail.items() if value} | {field: text}
+        else:
+            details.append(detail)
 
     def _call(self, delta: Json) -> CallChunk:
         function, index = delta.get("function") or {}, delta.get("index")
         # An id wins over the index, which some servers repeat or leave out.
-        key = delta.get("id") or self._open.get(index) or f"call_{os.urandom(6).hex()}"
+        key = delta.get("id") or self._open.get(index) or new_call_id()
         self._open[index] = key
         name, pieces = self._calls.setdefault(key, (function.get("name") or "", []))
-        pieces.append(function.get("arguments") or "")
+        pieces.append((function.get("arguments") or "") + "")
+        if extra := delta.get("extra_content"):
+            self._state.setdefault("calls", {})[key] = extra
         return CallChunk(key, name, pieces[-1])
 
-    def reply(self) -> Reply:
-        short = self.finish == "length"
+    def reply(self) -> Reply | None:
+        if not self._finish:
+            return None
+        if self._finish in ("error", "insufficient_system_resource"):
+            raise ModelError(f"{self._ref} broke off ({self._finish}).", retry=True)
+        if self._finish == "content_filter":
+            raise withheld(self._ref, self._finish)
+        short = self._finish == "length"
         calls = tuple(
-            ToolCall(key, name, text, short or not _complete(text))
+            finished_call(key, name, "".join(pieces), short)
             for key, (name, pieces) in self._calls.items()
-            for text in ["".join(pieces) or "{}"]
         )
-        message = Assistant("".join(self._text), calls, "".join(self._reasoning))
-        return Reply(message, self._usage, "length" if short else "end")
-
-
-def _complete(arguments: str) -> bool:
-    try:
-        return isinstance(msgspec.json.decode(arguments), dict)
-    except msgspec.DecodeError:
-        return False
+        state = ReasoningState(self._ref, [self._state]) if self._state else None
+        message = Assistant("".join(self._text), calls, "".join(self._reasoning), state)
+        return Reply(message, self._usage, "length" if short else "end", self._cost)

@@ -1,30 +1,28 @@
 """The one module that speaks HTTP to a model server."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import pyqwest
 
-from atomic_agent.core.errors import AgentError, ContextOverflow, ModelError, UsageError
-from atomic_agent.core.text import line
+from atomic_agent.core.errors import AgentError, ModelError, UsageError
+from atomic_agent.core.model import Unreachable
+from atomic_agent.core.text import tail
+from atomic_agent.models.presets import loopback as loopback
+from atomic_agent.models.presets import without_login
 
 SILENCE = 600.0
 LINE_LIMIT = 64 << 20
-OVERFLOW = ("context_length_exceeded", "context length", "context window", "context size")
+ERROR_LIMIT = 1 << 16
+SECRET_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 BROKEN = (OSError, pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError)
 
 
-def loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1") or (
-        host.startswith("127.") and host.replace(".", "").isdigit()
-    )
-
-
 class Server:
+    """A path that starts with a slash is taken from `base_url`; any other is a whole URL."""
+
     def __init__(
         self,
         name: str,
@@ -35,21 +33,17 @@ class Server:
     ) -> None:
         self.name = name
         self.base_url = base_url.rstrip("/")
-        self._headers = {"content-type": "application/json", **(headers or {})}
-        # Naming a proxy that applies to nothing is the one way to switch off the system's.
-        direct = pyqwest.Proxy(base_url, no_proxy="localhost,127.0.0.0/8,::1")
-        self._transport = pyqwest.HTTPTransport(
-            tls_include_system_certs=base_url.startswith("https:"),
-            proxy=direct if loopback(base_url) else None,
-            read_timeout=silence or SILENCE,
-            pool_max_idle_per_host=None if keep_alive else 0,
-            use_system_dns=True,
-            follow_redirects=False,
-            enable_otel=False,
-        )
+        self.root = self.base_url.removesuffix("/v1")
+        self.headers = {"content-type": "application/json", **(headers or {})}
+        self.token: Callable[[], Awaitable[str]] | None = None  # for a login, which expires
+        self._silence = silence or SILENCE
+        self._keep_alive = keep_alive
+        self._transport: pyqwest.HTTPTransport | None = None
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        if transport := self._transport:
+            self._transport = None
+            await transport.aclose()
 
     async def json(self, path: str, body: object = None) -> Any:
         """GET a document, or POST `body` for one."""
@@ -63,19 +57,28 @@ class Server:
                 if text.startswith(b"data:") and (data := text[5:].strip()):
                     yield None if data == b"[DONE]" else self._decode(data)
 
+    async def records(self, path: str, body: object) -> AsyncGenerator[Any]:
+        """Each line of newline-delimited JSON, decoded."""
+        async with aclosing(self.lines(path, body)) as lines:
+            async for text in lines:
+                if text.strip():
+                    yield self._decode(text)
+
     async def lines(self, path: str, body: object) -> AsyncGenerator[bytes]:
+        """`body` is sent as JSON, unless it is bytes."""
+        if self.token:
+            self.headers["authorization"] = f"Bearer {await self.token()}"
         request = pyqwest.Request(
             "GET" if body is None else "POST",
-            self.base_url + path,
-            pyqwest.Headers(self._headers.items()),
-            None if body is None else msgspec.json.encode(body),
+            self.base_url + path if path.startswith("/") else path,
+            pyqwest.Headers(self.headers.items()),
+            body if body is None or isinstance(body, bytes) else msgspec.json.encode(body),
         )
         try:
-            response = await self._transport.execute(request)
+            response = await (self._transport or self._connect()).execute(request)
             try:
                 if response.status >= 300:
-                    text = b"".join([bytes(piece) async for piece in response.content])
-                    raise self.failure(response.status, text.decode(errors="replace"))
+                    raise await self._refusal(response)
                 rest = bytearray()
                 async for piece in response.content:
                     *whole, last = bytes(piece).split(b"\n")
@@ -89,28 +92,59 @@ class Server:
             finally:
                 await response.aclose()
         except TimeoutError:
-            raise ModelError(f"{self.name} at {self.base_url} went silent.", retry=True) from None
-        except BROKEN:
-            raise ModelError(
-                f"The connection to {self.name} at {self.base_url} failed. "
+            raise Unreachable(
+                f"{self._where()} went silent. If it is just slow, raise its provider's timeout.",
+                retry=True,
+            ) from None
+        except BROKEN as error:
+            if "certificate" in str(error):
+                raise UsageError(
+                    f"The certificate of {self._where()} is not trusted "
+                    f"({tail(str(error).rpartition(': ')[2], 80)}). "
+                    "Set SSL_CERT_FILE to the file of its authority."
+                ) from None
+            raise Unreachable(
+                f"The connection to {self._where()} failed. "
                 "Check that the server is running and that base_url is right.",
                 retry=True,
             ) from None
 
-    def failure(self, status: int, text: str) -> AgentError:
-        try:
-            error = msgspec.json.decode(text)["error"]
-            said = line(str(error["message"] if isinstance(error, dict) else error), 300)
-        except (msgspec.DecodeError, KeyError, TypeError):
-            said = line(text, 300)
-        message = f"{self.name} answered HTTP {status}: {said}"
-        if status in (400, 413) and any(sign in text for sign in OVERFLOW):
-            return ContextOverflow(message)
-        if status in (401, 403):
-            return UsageError(f"{message} Check its key.")
-        if status == 404:
-            return UsageError(f"{message} Check the model's name and base_url.")
-        return ModelError(message, retry=status in (408, 409, 429) or status >= 500)
+    def failure(
+        self, status: int | None, text: str, headers: Mapping[str, str] | None = None
+    ) -> AgentError:
+        """The error for a refusal, or with no status for an error inside a stream."""
+        from atomic_agent.models.failures import classify
+
+        for name in SECRET_HEADERS:  # servers quote the key that they refuse
+            if len(key := self.headers.get(name, "").removeprefix("Bearer ")) > 3:
+                text = text.replace(key, "[key]")
+        return classify(self.name, status, text, headers or {})
+
+    def _connect(self) -> pyqwest.HTTPTransport:
+        # Naming a proxy that applies to nothing is the one way to switch off the system's.
+        direct = pyqwest.Proxy(self.base_url, no_proxy="localhost,127.0.0.0/8,::1")
+        self._transport = pyqwest.HTTPTransport(
+            tls_include_system_certs=self.base_url.startswith("https:"),
+            proxy=direct if loopback(self.base_url) else None,
+            read_timeout=self._silence,
+            pool_max_idle_per_host=None if self._keep_alive else 0,
+            use_system_dns=True,
+            follow_redirects=False,
+            enable_otel=False,
+        )
+        return self._transport
+
+    async def _refusal(self, response: pyqwest.Response) -> AgentError:
+        body = bytearray()
+        async for piece in response.content:
+            body += piece
+            if len(body) > ERROR_LIMIT:
+                break
+        headers = dict(response.headers.items())
+        return self.failure(response.status, body.decode(errors="replace"), headers)
+
+    def _where(self) -> str:
+        return f"{self.name} at {without_login(self.base_url)}"
 
     def _decode(self, data: bytes) -> Any:
         try:

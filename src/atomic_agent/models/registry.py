@@ -1,62 +1,122 @@
-"""From a `provider/model` reference to a model."""
+"""From a `provider/model` reference to a model, by the configuration, the presets and the keys."""
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.log import Log
-from atomic_agent.core.model import FREE, Model, ModelInfo, Price
-from atomic_agent.models.chat import ChatModel
-from atomic_agent.models.http import Server, loopback
-from atomic_agent.store.config import Config, ModelSettings
+from atomic_agent.core.model import Model, Price
+from atomic_agent.models.presets import PRESETS, loopback
+from atomic_agent.models.providers import build_model, make_price
+from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
+from atomic_agent.store.keys import Key, filed_keys, saved_key
+
+if TYPE_CHECKING:
+    from atomic_agent.models.adapter import Adapter
 
 
 def choose(
     config: Config, model: str | None, workers: Sequence[str] | None, state: str, log: Log
 ) -> tuple[str, Sequence[str]]:
-    """The main model and the workers: from the flags, else from the configuration."""
-    main = model or config.model
-    if not main:
-        raise UsageError("No model is set. Pass --model PROVIDER/MODEL, or set it in config.toml.")
-    return main, (config.workers or ()) if workers is None else workers
+    """The main model and the workers: from the flags, the configuration, or what is at hand."""
+    workers = config.workers if workers is None else workers
+    if main := model or config.model:
+        return main, workers or ()
+    from atomic_agent.models.discovery import default_models
+
+    return default_models(config, workers, state, log)
 
 
 def open_model(ref: str, config: Config, state: str, log: Log) -> Model:
     """No request is made, and no server is started, until the model's `ready` is awaited."""
     provider, _, name = ref.partition("/")
-    settings = config.providers.get(provider)
-    if not name or settings is None or not settings.base_url:
-        raise UsageError(
-            f"Unknown model {ref}. Write it as PROVIDER/MODEL, and give "
-            f"[providers.{provider}] a base_url in config.toml."
-        )
-    key = os.environ.get(settings.api_key_env or "")
-    if settings.api_key_env and not key:
-        raise UsageError(f"{ref} needs a key. Set {settings.api_key_env}.")
-    overrides = config.models.get(ref, ModelSettings())
-    price = _price(overrides)
-    local = settings.local
-    if local is None:
-        local = loopback(settings.base_url) and price is None
-    info = ModelInfo(
+    if provider == "local" and name and provider not in config.providers:
+        from atomic_agent.models.llama.managed import open_local
+
+        return open_local(name, state, log, config.models.get(ref, ModelSettings()))
+    return open_adapter(ref, config, state)
+
+
+def open_adapter(ref: str, config: Config, state: str) -> "Adapter":
+    provider = ref.partition("/")[0]
+    settings = config.providers.get(provider, ProviderSettings())
+    own = config.models.get(ref, ModelSettings())
+    key = None if provider == "chatgpt" else provider_key(provider, config, state)
+    model = build_model(
         ref,
-        local,
-        FREE if local else price,
-        overrides.context,
-        overrides.style or "tools",
-        settings.slots or 4,
+        kind=settings.kind,
+        base_url=base_url(provider, config),
+        key=key.value if key else None,
+        price=make_price(own.input_price, own.cached_price, own.output_price),
+        context=own.context,
+        max_output=own.max_output,
+        style=own.style,
+        local=settings.local,
+        slots=settings.slots,
+        timeout=settings.timeout,
+        bearer=bool(key and key.name == "ANTHROPIC_AUTH_TOKEN"),
     )
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    return ChatModel(name, info, Server(ref, settings.base_url, headers, settings.timeout))
+    model.price_cache = os.path.join(state, "prices.json")
+    hosted = model.vendor in PRESETS and PRESETS[model.vendor].cloud
+    if provider == "chatgpt":
+        from atomic_agent.models.chatgpt import token_source
+
+        model.server.token = token_source(state)
+    elif not key and (settings.api_key_env or (hosted and not loopback(model.server.base_url))):
+        name = key_names(provider, config)[0]
+        cure = f"Set {name}, or run" if name != provider else "Run"
+        raise UsageError(f"{ref} needs a key. {cure}: atomic-agent key set {provider}")
+    return model
+
+
+def base_url(provider: str, config: Config) -> str | None:
+    """Where the user has pointed a provider, if anywhere."""
+    variable = PRESETS[provider].url_variable if provider in PRESETS else None
+    configured = config.providers.get(provider, ProviderSettings()).base_url
+    return configured or os.environ.get(variable or "") or None
+
+
+def key_names(provider: str, config: Config) -> tuple[str, ...]:
+    """The names that its key may have: variables first, and for a saved key the provider's own."""
+    if variable := config.providers.get(provider, ProviderSettings()).api_key_env:
+        return variable, provider
+    return *(PRESETS[provider].keys if provider in PRESETS else ()), provider
+
+
+def key_name(name: str, config: Config) -> str:
+    """The name to save a key under, given a provider or a variable."""
+    provider = name if name in config.providers else name.lower()
+    if provider == "chatgpt":
+        raise UsageError("A ChatGPT plan has no key. Run: atomic-agent login")
+    if provider in PRESETS or provider in config.providers:
+        return key_names(provider, config)[0]
+    if name.isupper() and name.isidentifier():
+        return name
+    known = ", ".join([*PRESETS, *config.providers])
+    raise UsageError(f"That is no provider and no variable's name. The providers are {known}.")
+
+
+def provider_key(provider: str, config: Config, state: str) -> Key | None:
+    """It only reads: no command is run, and no login is refreshed."""
+    *variables, _ = names = key_names(provider, config)
+    for name in variables:
+        if value := os.environ.get(name, "").strip():
+            return Key(name, "environment", value)
+    return saved_key(state, *names)
 
 
 def key_variables(config: Config) -> set[str]:
     """The environment variables that hold provider keys."""
-    return {it.api_key_env for it in config.providers.values() if it.api_key_env}
+    configured = {it.api_key_env for it in config.providers.values() if it.api_key_env}
+    return configured.union(*(preset.keys for preset in PRESETS.values()))
+
+
+def secrets(config: Config, state: str) -> list[str]:
+    """The keys that a command or a file could show."""
+    found = [os.environ.get(name, "").strip() for name in key_variables(config)]
+    return [it for it in found + filed_keys(state) if it]
 
 
 def _price(settings: ModelSettings) -> Price | None:
-    if settings.input_price is None or settings.output_price is None:
-        return None
-    cached = settings.input_price if settings.cached_price is None else settings.cached_price
-    return Price(settings.input_price, cached, settings.output_price, settings.input_price)
+    return make_price(settings.input_price, settings.cached_price, settings.output_price)

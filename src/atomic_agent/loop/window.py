@@ -1,0 +1,141 @@
+"""Keeping a conversation inside its model's window."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from atomic_agent.core.errors import ContextOverflow, ModelError
+from atomic_agent.core.events import ModelReplied, Notice
+from atomic_agent.core.log import Log
+from atomic_agent.core.messages import Assistant, ToolResult, User
+from atomic_agent.core.model import Model, Request, window_of
+from atomic_agent.core.tool import ToolSpec
+from atomic_agent.loop import sizes
+from atomic_agent.loop.asking import ask
+from atomic_agent.loop.transcript import Transcript
+
+if TYPE_CHECKING:
+    from atomic_agent.loop.steps import Loop
+
+Helper = Callable[[], AbstractAsyncContextManager[Model]]
+
+FULL, ROOMY = 0.8, 0.5  # of the window: when to compact, and down to what
+# Requests up to these sizes fit any window, so the server is not asked for it.
+SAFE_LOCAL, SAFE_CLOUD = 2048, 12_000
+SMALLEST_CUT = 1024  # no server that truncates leaves fewer tokens
+OVERFLOWS = 3
+
+
+class ContextUse(Struct, frozen=True):
+    """Tokens. The parts are estimates; `used` follows the provider's last count."""
+
+    used: int
+    window: int | None
+    parts: dict[str, int]
+
+
+def context_use(log: Log, model: Model, system: str, tools: Sequence[ToolSpec]) -> ContextUse:
+    transcript = Transcript(log).update()
+    parts = {"system prompt": sizes.of_text(system), "tools": sizes.of_prefix("", tools)}
+    for name, kind in (("requests", User), ("replies", Assistant), ("tool output", ToolResult)):
+        parts[name] = sizes.of_messages(it for it in transcript.messages if isinstance(it, kind))
+    return ContextUse(transcript.used(sizes.of_prefix(system, tools)), model.info.context, parts)
+
+
+class Window:
+    """Sends a loop's requests, first making room for each if it has to."""
+
+    def __init__(self, loop: "Loop", transcript: Transcript) -> None:
+        self._loop = loop
+        self._transcript = transcript
+        self._prefix = sizes.of_prefix(loop.system, loop.gate.tools.specs)
+        self._memo: dict[Any, Any] = {}
+        self._readied = self._warned = False
+        self._density = 1.0  # the provider's tokens for each one that we estimate
+        self._ceiling: int | None = None  # from a refusal that named no window
+
+    async def ask(self) -> ModelReplied:
+        loop, refusals = self._loop, 0
+        while True:
+            await self._make_room()
+            request, size = self._request(), self._size()
+            try:
+                reply = await ask(
+                    loop.model, request, loop.log, loop.meter, loop.gate.screen, loop.retries, size
+                )
+            except ContextOverflow as error:
+                refusals += 1
+                if refusals > OVERFLOWS or not await self._shrink(int(size * ROOMY)):
+                    raise ContextOverflow(f"{error} {self._cure()}") from None
+                self._ceiling = None if loop.model.info.context else size
+            else:
+                self._check(reply, size)
+                return reply
+
+    async def compact(self) -> bool:
+        return await self._shrink(0, everything=True)
+
+    def _size(self) -> int:
+        return self._prefix + self._transcript.update().size
+
+    def _request(self) -> Request:
+        loop, transcript = self._loop, self._transcript
+        specs, allowed = loop.gate.tools.specs, loop.gate.allowed()
+        request = Request(
+            loop.system,
+            tuple(transcript.messages),
+            specs,
+            allowed if len(allowed) < len(specs) else None,
+            effort=transcript.effort,
+            memo=self._memo,
+        )
+        return loop.shape(request) if loop.shape else request
+
+    async def _make_room(self) -> None:
+        model, size = self._loop.model, self._size()
+        if not self._readied:  # a server may tell its window only once it has started
+            self._readied = True
+            with suppress(ModelError):  # `ask` tries again, and reports it
+                await model.ready()
+        if model.info.style == "direct":  # its requests are not made from the history
+            return
+        if not model.info.context and size > (SAFE_LOCAL if model.info.local else SAFE_CLOUD):
+            await window_of(model)
+        if not (window := model.info.context or self._ceiling):
+            return
+        if self._transcript.counted:
+            tokens, then = self._transcript.counted
+            self._density = min(max(tokens / (self._prefix + then), 1.0), 2.0)
+        if size * self._density > window * FULL:
+            await self._shrink(int(window * ROOMY / self._density))
+        # A cloud provider refuses what is too long. A local server may cut it without a word.
+        if model.info.context and self._size() > window:
+            raise ContextOverflow(
+                f"The request needs about {self._size():,} tokens, and the window of "
+                f"{model.info.ref} holds {window:,}. {self._cure()}"
+            )
+
+    async def _shrink(self, target: int, everything: bool = False) -> bool:
+        from atomic_agent.loop.compaction import compact
+
+        transcript = self._transcript.update()
+        return await compact(self._loop, transcript, max(target - self._prefix, 0), everything)
+
+    def _check(self, reply: ModelReplied, size: int) -> None:
+        read = reply.usage.input
+        if SMALLEST_CUT <= read < size / 2 and not self._warned:
+            self._warned = True
+            text = (
+                f"{reply.model} read only {read:,} of about {size:,} tokens, so its server has "
+                f"probably cut the prompt. {self._cure()}"
+            )
+            self._loop.log.append(Notice(text, "warning"))
+
+    def _cure(self) -> str:
+        return (
+            "Send less, or give the model a larger context window on its server (llama.cpp: -c, "
+            "Ollama: OLLAMA_CONTEXT_LENGTH) and set context under "
+            f'[models."{self._loop.model.info.ref}"] to match.'
+        )

@@ -1,0 +1,247 @@
+"""What the adapters have in common. Each adds how to write a request and how to read a reply."""
+
+import asyncio
+import binascii
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from contextlib import aclosing
+from itertools import groupby
+from typing import Any, ClassVar, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from atomic_agent.core.errors import AgentError, ModelError
+from atomic_agent.core.messages import Assistant, Image, Json, Message, ToolResult, User
+from atomic_agent.core.model import Chunk, Inspectable, ModelInfo, Reply, Request, Resend
+from atomic_agent.models.http import Server
+from atomic_agent.models.presets import vendor
+
+PROBE_SECONDS = 5
+NO_IMAGE = "[An image is left out here: this model cannot see images.]"
+WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
+
+Said = User | ToolResult
+
+
+class Reader(Protocol):
+    def take(self, event: Json) -> Iterator[Chunk]: ...
+
+    def reply(self) -> Reply | None:
+        """None if the stream never reached its end."""
+
+
+class Adapter(Inspectable, ABC):
+    """It holds nothing of any one conversation, so many can share it."""
+
+    path: str
+    replays_cut_calls = False
+    # Features that not every model has, and the words by which a server's refusal names each.
+    # Asking the server spares us a table of models, which would be stale within a month.
+    optional: ClassVar[dict[str, tuple[str, ...]]] = {}
+
+    def __init__(self, name: str, info: ModelInfo, server: Server) -> None:
+        self.name = name
+        self.info = info
+        self.server = server
+        self.vendor = vendor(info.ref.partition("/")[0], server.base_url)
+        self.price_cache: str | None = None  # a file
+        self.refused: frozenset[str] = frozenset()
+        self._priced_until = 0.0 if info.price is None else float("inf")
+        self._measured = False
+        self._inspecting = asyncio.Lock()
+
+    @abstractmethod
+    def body(self, request: Request) -> Json: ...
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def assistant(self, message: Assistant) -> Iterable[Json]:
+        """The items that replay one reply."""
+
+    @abstractmethod
+    def said(self, messages: Sequence[Said]) -> Iterable[Json]:
+        """The items for all that was said between two replies. Tool results come first."""
+
+    @abstractmethod
+    async def listed(self) -> list[str]:
+        """The names of the provider's models."""
+
+    async def loaded_window(self) -> int | None:
+        """What the server says of this model's window."""
+        return None
+
+    async def ready(self) -> None:
+        return None
+
+    async def close(self) -> None:
+        await self.server.close()
+
+    async def find_price(self) -> None:
+        if time.time() < self._priced_until:
+            return
+        from atomic_agent.models.prices import look_up
+
+        found = await asyncio.to_thread(look_up, self.vendor, self.name, self.price_cache)
+        self.info, self._priced_until = replace(self.info, price=found.price), found.until
+
+    async def find_window(self) -> None:
+        if self._measured or self.info.context:
+            return
+        async with self._inspecting:
+            if self._measured:
+                return
+            window = await self.loaded_window()
+            if not window and not self.info.local:
+                from atomic_agent.models.prices import look_up
+
+                found = await asyncio.to_thread(look_up, self.vendor, self.name, self.price_cache)
+                window = found.context
+            self.info, self._measured = replace(self.info, context=window), True
+
+    async def probe(self, path: str, *keys: str | int, body: object = None) -> Any:
+        """One part of a document that the server may well not have."""
+        try:
+            async with asyncio.timeout(PROBE_SECONDS):
+                found = await self.server.json(path, body)
+            for key in keys:
+                found = found[key]
+        except (AgentError, TimeoutError, *WRONG_SHAPE):
+            return None
+        return found
+
+    def events(self, request: Request) -> AsyncGenerator[Any]:
+        return self.server.events(self.path, self.body(request))
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
+        reader, refused = self.reader(), self.refused
+        try:
+            async with aclosing(self.events(request)) as events:
+                async for event in events:
+                    if event is None:
+                        continue
+                    try:
+                        if event.get("error") or event.get("type") == "error":
+                            raise self.server.failure(None, as_text(event))
+                        chunks = list(reader.take(event))
+                    except WRONG_SHAPE:
+                        message = f"{self.info.ref} sent an event of the wrong shape."
+                        raise ModelError(message, retry=True) from None
+                    for chunk in chunks:
+                        yield chunk
+        except ModelError as error:
+            raise self._learn(error, request, refused) from None
+        if reply := reader.reply():
+            yield reply
+
+    def history(self, request: Request) -> list[msgspec.Raw]:
+        """The messages as JSON. Those that the last request held are not encoded again."""
+        memo = {} if request.memo is None else request.memo
+        messages, owner = tuple(request.messages), (self, self.refused)
+        last_owner, done, items = memo.get("history") or (None, (), [])
+        fresh = messages[len(done) :]
+        stale = last_owner != owner or messages[: len(done)] != done
+        # What follows must start a new item, as it would if all were encoded at once.
+        if stale or (fresh and not self._starts_item(fresh[0])):
+            fresh, items = messages, []
+        items = items + [msgspec.Raw(msgspec.json.encode(it)) for it in self._items(fresh)]
+        memo["history"] = (owner, messages, items)
+        return items
+
+    def own_state(self, message: Assistant) -> list[Json] | None:
+        state = message.state
+        return state.items if state and state.model == self.info.ref else None
+
+    def limit(self, request: Request) -> int | None:
+        return request.max_output or self.info.max_output
+
+    def unless(self, feature: str, value: Any) -> Any:
+        return None if feature in self.refused else value
+
+    def _starts_item(self, message: Message) -> bool:
+        return isinstance(message, Assistant) and self._sendable(message) is not None
+
+    def _items(self, messages: Sequence[Message]) -> Iterator[Json]:
+        sendable = filter(None, map(self._sendable, messages))
+        for _, group in groupby(sendable, lambda it: isinstance(it, Assistant)):
+            said: list[Said] = []
+            for message in group:
+                if isinstance(message, Assistant):
+                    yield from self.assistant(message)
+                else:
+                    said.append(message)
+            if said:
+                yield from self.said(sorted(said, key=lambda it: isinstance(it, User)))
+
+    def _sendable(self, message: Message) -> Message | None:
+        if isinstance(message, Assistant):
+            if self.replays_cut_calls or not any(call.cut for call in message.calls):
+                return message
+            # Signed reasoning cannot be replayed beside a call that never ended.
+            whole = tuple(call for call in message.calls if not call.cut)
+            return Assistant(message.text, whole) if whole or message.text.strip() else None
+        if isinstance(message, ToolResult) and message.call.cut and not self.replays_cut_calls:
+            return User(f"[Your call of {message.call.name} did not run.] {message.text}")
+        if message.images and "images" in self.refused:
+            return replace(message, text=f"{message.text}\n{NO_IMAGE}", images=())
+        return message
+
+    def _learn(self, error: ModelError, request: Request, refused: frozenset[str]) -> ModelError:
+        from atomic_agent.models.failures import Overflow, Rejected
+
+        if isinstance(error, Overflow) and error.window:
+            self.info = replace(self.info, context=error.window)
+        if not isinstance(error, Rejected):
+            return error
+        if "images" not in refused and has_images(request) and _blind(error.words):
+            return self.go_blind()
+        for feature, signs in self.optional.items():
+            if feature not in refused and any(sign in error.words for sign in signs):
+                self.refused |= {feature}
+                return Resend("")
+        return error
+
+    def go_blind(self) -> Resend:
+        self.refused |= {"images"}
+        return Resend(f"{self.info.ref} cannot see images, so they are left out.")
+
+
+def _blind(words: str) -> bool:
+    # A complaint about one image, such as its size, is no reason to withhold them all.
+    lacking = ("not support", "only supported", "unknown variant", "no endpoints", "not a multi")
+    about = ("image", "vision", "multimodal")
+    return any(it in words for it in lacking) and any(it in words for it in about)
+
+
+def has_images(request: Request) -> bool:
+    return any(not isinstance(it, Assistant) and it.images for it in request.messages)
+
+
+def present(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def as_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def base64(image: Image) -> str:
+    return binascii.b2a_base64(image.data, newline=False).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{base64(image)}"
+
+
+def portable(key: str) -> str:
+    """A call's id in a form that every protocol takes, since another may have made it."""
+    if len(key) <= 40 and key.isascii() and key.replace("_", "").replace("-", "").isalnum():
+        return key
+    return f"call_{binascii.crc32(key.encode()):08x}{binascii.crc32(key[::-1].encode()):08x}"
+
+
+def withheld(ref: str, reason: object) -> ModelError:
+    return ModelError(f"{ref} withheld its reply ({reason}). Rephrase, or use another model.")
