@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode, ModeChanged, Notice, Role, TurnFinished, TurnStarted
+from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Image
 from atomic_agent.core.model import Model
 from atomic_agent.core.persona import DEFAULT_SYSTEM_PERSONA
@@ -19,6 +20,7 @@ from atomic_agent.gate.policy import Policy
 from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.steps import MAX_STEPS, Loop, settle
 from atomic_agent.loop.turn import conclude, open_tasks
+from atomic_agent.loop.window import ContextUse, context_use
 from atomic_agent.models import registry
 from atomic_agent.models.pool import Pool
 from atomic_agent.store.approval_rules import RuleFiles
@@ -71,8 +73,9 @@ class Agent:
         self.max_steps = max_steps
         self._mode = mode
         self._notices = [Notice(text, "warning") for text in repair(self.state)]
+        secrets = registry.secrets(self.config, self.state)
         self._sessions = Sessions(self.state)
-        self.log = self._sessions.open(self.session, self.root)
+        self.log = self._sessions.open(self.session, self.root, secrets)
         self.folder = Folder(self.root, self.state, self.log, self._environment)
         self.rules = RuleFiles(self.state, self.root)
         self.approvals = Approvals(self.log, approve, self.rules.add)
@@ -156,6 +159,15 @@ class Agent:
             raise UsageError("There is no unfinished turn to go on with.")
         return await self._supervise(None)
 
+    async def compact(self) -> bool:
+        """Between turns, shorten the history now. Returns whether there was anything to gain."""
+        self._require_idle()
+        return await self._loop("solo").compact()
+
+    def context(self) -> ContextUse:
+        """How much of the model's window the conversation fills."""
+        return context_use(self.log, self.model, self.system, self.tools.specs)
+
     def steer(self, text: str) -> None:
         """Add words of the user's, which the model gets with its next request."""
         self.steering.append(text)
@@ -175,7 +187,9 @@ class Agent:
     def _open_models(self, model: str | Model | None, workers: Sequence[str] | None) -> None:
         main, others = model, (self.config.workers or ()) if workers is None else workers
         if isinstance(main, str | None):
-            main, others = registry.choose(self.config, main, workers, self.state, self.log)
+            told = Log()  # nobody listens yet, so what was chosen is said when the turn starts
+            main, others = registry.choose(self.config, main, workers, self.state, told)
+            self._notices += [it for it in told.events if isinstance(it, Notice)]
         opened = [
             registry.open_model(it, self.config, self.state, self.log)
             if isinstance(it, str)
@@ -213,8 +227,9 @@ class Agent:
                 await self._start(asked)
             started = self._started()
             self.folder.turn = f"{self.session}-{len(self.log.events) - len(self.log.turn())}"
-            self._gate, self._meter = self._new_gate(started.role), Meter(self.budget)
-            loop = Loop(self.model, self._gate, self.log, self.system, self._meter, self.max_steps)
+            loop = self._loop(started.role)
+            self._gate, self._meter = loop.gate, loop.meter
+            await loop.meter.check([self.model, *self.pool.models])
             loop.steering = self.steering
             answer = await loop.run()
             if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
@@ -258,6 +273,12 @@ class Agent:
     def _new_gate(self, role: Role) -> Gate:
         return Gate(role, self.tools, self.folder, self.policy, self.approvals, self.log)
 
+    def _loop(self, role: Role) -> Loop:
+        meter = Meter(self.budget, daily=self._sessions.daily_cap(self.config.daily_budget))
+        loop = Loop(self.model, self._new_gate(role), self.log, self.system, meter, self.max_steps)
+        loop.helper = self.pool.tiers()[0].lease if self.pool.models else None
+        return loop
+
     def _shop(self) -> "Shop":
         from atomic_agent.fusion.executors import hire
         from atomic_agent.fusion.functions import crew
@@ -265,13 +286,14 @@ class Agent:
 
         pool = self.pool if self.pool.models else Pool([self.model])
         settings = self.config.fusion
+        tiers = [partial(hire, it, settings.max_steps) for it in pool.tiers()]
         return Shop(
             self._started().text,
             self.folder,
             self._gate,
             self.log,
             self._meter,
-            crew(self._executor, [partial(hire, pool, settings.max_steps)], self.pool),
+            crew(self._executor, tiers, self.pool),
             self._worker_tools,
             settings,
             self.config.checks,
