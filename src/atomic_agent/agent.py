@@ -29,6 +29,7 @@ from atomic_agent.store.sessions import Sessions, new_id
 from atomic_agent.store.state import state_folder
 from atomic_agent.tools.catalog import ToolView
 from atomic_agent.tools.files import Edit, Read, Search, Write
+from atomic_agent.tools.schedule import ScheduleTask
 from atomic_agent.tools.shell import Shell, process_tools
 from atomic_agent.workspace.folder import Folder, existing_folder, repair
 
@@ -83,6 +84,7 @@ class Agent:
         self._worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
         self._delegate = Delegate(self._shop)
         unlisted: dict[str, Tool[Any]] = process_tools(self.folder)
+        unlisted["tasks.schedule"] = ScheduleTask(self.state, self.settings)
         self.tools = Toolbox([*self._worker_tools, self._delegate, ToolView(unlisted)], unlisted)
         self.system = DEFAULT_SYSTEM_PERSONA
         self.steering: list[str] = []  # what the model has not been sent yet
@@ -180,6 +182,17 @@ class Agent:
     def stop_task(self, task: str) -> None:
         self._delegate.stop(task)
 
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make another agent like this one."""
+        return {
+            "workspace": self.root,
+            "model": self.model.info.ref,
+            "workers": tuple(it.info.ref for it in self.pool.models),
+            "mode": self._mode,
+            "budget": self.budget,
+            "max_steps": self.max_steps,
+        }
+
     def policy(self) -> Policy:
         level, rules = self.config.approval_level, self.rules.current()
         return Policy(self._mode, level, rules, self.root, self._home, self.state)
@@ -231,6 +244,10 @@ class Agent:
             self._gate, self._meter = loop.gate, loop.meter
             await loop.meter.check([self.model, *self.pool.models])
             loop.steering = self.steering
+            if not asked:
+                from atomic_agent.fusion.recovery import recover
+
+                await recover(self._shop())
             answer = await loop.run()
             if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
                 from atomic_agent.fusion.delegation import review

@@ -185,6 +185,14 @@ class TaskResolved(Base, frozen=True, tag="task.resolved"):
     detail: str
 
 
+class ChangesLanding(Base, frozen=True, tag="changes.landing"):
+    """A change set is about to be applied. After a crash, this helps to tell whether it was."""
+
+    id: str
+    entries: dict[str, str]  # what each path will hold, as JSON
+    results: list[TaskResult]  # those that hold if it lands
+
+
 class ChangesApplied(Base, frozen=True, tag="changes.applied"):
     id: str
     files: list[str]
@@ -251,6 +259,7 @@ Event = Union[  # noqa: UP007 - one member a line
     CheckFinished,
     TaskFinished,
     TaskResolved,
+    ChangesLanding,
     ChangesApplied,
     ChangesKept,
     ModeChanged,

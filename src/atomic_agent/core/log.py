@@ -31,6 +31,17 @@ class Log:
 
         return unsubscribe
 
+    def mirror(self, save: Listener) -> None:
+        """Have `save` store each new event first. If it raises, the event did not happen."""
+        own = self._save
+
+        def both(event: Event) -> None:
+            save(event)
+            if own:
+                own(event)
+
+        self._save = both
+
     def turn(self) -> list[Event]:
         """The events of the latest turn."""
         for index in range(len(self.events) - 1, -1, -1):
