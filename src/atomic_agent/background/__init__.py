@@ -1,0 +1,1 @@
+"""Running tasks in the background, on DBOS."""

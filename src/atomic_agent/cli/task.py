@@ -1,0 +1,185 @@
+"""`atomic-agent task`: work that runs in the background."""
+
+import argparse
+import os
+import sys
+
+import msgspec
+
+from atomic_agent.cli import options as shared
+from atomic_agent.cli.output import note, say, say_json, say_table
+from atomic_agent.core.errors import AgentError
+from atomic_agent.core.text import listed
+from atomic_agent.store.schedule import Schedule, local_time
+from atomic_agent.store.state import VARIABLE, state_folder
+from atomic_agent.store.tasks import NO_WORKER, Run, Spec, Task, Tasks
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    create = actions.add_parser("create", help="add a task, and print its id")
+    add = create.add_argument
+    add("--message", required=True, metavar="TEXT", help="the request")
+    add("--name", default="", help="what lists call it")
+    add("--at", metavar="TIME", help='18:30, "2030-01-31 09:00", +2h or Unix milliseconds')
+    add("--every", metavar="INTERVAL", help="seconds, or 30m, 2h, 1d")
+    add("--cron", metavar="LINE", help='such as "0 9 * * mon-fri"')
+    add("--tz", metavar="ZONE", help="for --cron and --at (default: this machine's)")
+    add("--notify", choices=["telegram"], help="send each result there")
+    shared.agent_options(create)
+    shared.json_option(create)
+    shared.json_option(actions.add_parser("list", help="list the tasks"))
+    for name, text in {
+        "show": "show a task and its latest runs",
+        "cancel": "end a task, stopping a run in progress",
+        "pause": "start no further run",
+        "resume": "let a paused task run again",
+    }.items():
+        action = actions.add_parser(name, help=text)
+        action.add_argument("id")
+        shared.json_option(action)
+        if name == "resume":
+            action.add_argument("--workspace", metavar="DIR", help="move it to this folder")
+    worker = actions.add_parser("worker", help="run tasks as they fall due")
+    add = worker.add_argument
+    text = "runs at once in each worker, each in another folder (default: 4)"
+    add("--concurrency", type=shared.count, default=4, metavar="N", help=text)
+    text = "of silence, after which another worker counts as dead (default: 15)"
+    add("--patience", type=shared.count, default=15, metavar="SECONDS", help=text)
+    add = worker.add_mutually_exclusive_group().add_argument
+    add("--until-idle", action="store_true", help="exit when nothing is due")
+    add("--install", action="store_true", help="make it a user service, and start that")
+    add("--uninstall", action="store_true", help="stop and remove that service")
+
+
+def main(options: argparse.Namespace) -> None:
+    if options.action == "worker":
+        return _worker(options)
+    with Tasks(state_folder()) as tasks:
+        if options.action == "list":
+            found = tasks.list()
+            return say_json(found) if options.json else say_table(map(_row, found), "No tasks.")
+        if options.action == "show":
+            task = tasks.get(options.id)
+            return _show(task, tasks.runs(task.id), options.json)
+        if options.action == "create":
+            task = tasks.create(_spec(options, tasks))
+        elif options.action == "resume":
+            task = tasks.resume(options.id, options.workspace)
+        else:
+            task = (tasks.cancel if options.action == "cancel" else tasks.pause)(options.id)
+        if options.json:
+            return say_json(task)
+        say(task.id if options.action == "create" else f"{task.id} is {task.status}.")
+        if task.next_run and (task.schedule.repeats or task.schedule.at):
+            note(f"It runs next at {local_time(task.next_run)}.")
+        return note(NO_WORKER) if task.next_run and tasks.unattended else None
+
+
+def _spec(options: argparse.Namespace, tasks: Tasks) -> Spec:
+    from importlib.util import find_spec
+
+    if not find_spec("dbos"):  # loading it would take most of a second
+        raise ModuleNotFoundError(name="dbos")
+    message, name = (
+        os.fsencode(it).decode(errors="replace") for it in (options.message, options.name)
+    )
+    schedule = Schedule.parse(options.at, options.every, options.cron, options.tz)
+    settings = shared.agent_settings(options)
+    named = list(filter(None, [settings["model"], *(settings["workers"] or ())]))
+    if named and not tasks.sql.shared:  # another machine has its own providers
+        _check_models(named)
+    fields = {"message": message.strip(), "name": name, "notify": options.notify}
+    return msgspec.structs.replace(msgspec.convert(settings | fields, Spec), schedule=schedule)
+
+
+def _check_models(refs: list[str]) -> None:
+    from atomic_agent.core.log import Log
+    from atomic_agent.models.registry import open_model
+    from atomic_agent.store.config import load_config
+
+    for ref in refs:
+        open_model(ref, load_config(state_folder()), state_folder(), Log())
+
+
+def _row(task: Task) -> list[str]:
+    last = f"last: {task.last.status}" if task.last and task.last.status != task.status else ""
+    return [task.id, task.status, str(task.schedule), task.title, last]
+
+
+def _show(task: Task, runs: list[Run], as_json: bool) -> None:
+    if as_json:
+        return say_json(msgspec.structs.asdict(task) | {"history": runs})
+    workers = "none" if task.workers == () else listed(task.workers or ())
+    facts = {
+        "Task": f"{task.id} {task.name}",
+        "Status": task.status,
+        "Schedule": task.schedule,
+        "Next run": task.next_run and local_time(task.next_run),
+        "Folder": task.workspace,
+        "Model": task.model,
+        "Workers": workers,
+        "Mode": task.mode,
+        "Budget": None if task.budget is None else f"${task.budget:g} a run",
+        "Notify": task.notify,
+    }
+    say_table([(name, value) for name, value in facts.items() if value], "")
+    say(f"\n{task.message}\n")
+    say_table(
+        ([local_time(it.ended), it.status, it.session, it.machine] for it in runs), "No runs."
+    )
+    return say(f"\n{task.outcome(task.last)}") if task.last else None
+
+
+def _worker(options: argparse.Namespace) -> None:
+    import logging
+    import signal
+
+    from atomic_agent.background import service
+
+    if options.uninstall:
+        return say(f"Removed {service.uninstall()}.")
+    from atomic_agent.background.worker import Worker
+
+    if options.install:
+        return _install(options)
+
+    def leave(*_: object) -> None:
+        # Turns are not ended but dropped, as in a crash: the next worker goes on with them.
+        try:
+            worker.executor.leave()
+        finally:
+            sys.stderr.flush()
+            os._exit(0)
+
+    handler = logging.StreamHandler()
+    handler.emit = lambda record: note(record.getMessage().rstrip())  # type: ignore[method-assign]
+    logging.getLogger("atomic_agent").addHandler(handler)
+    logging.getLogger("atomic_agent").setLevel(logging.INFO)
+    worker = Worker(state_folder(), _notify, options.concurrency, options.patience)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        worker.work(options.until_idle)
+    except KeyboardInterrupt:
+        note("Stopped. The next worker goes on with any unfinished run.")
+    return leave()
+
+
+def _install(options: argparse.Namespace) -> None:
+    from atomic_agent.background import service
+    from atomic_agent.models.registry import key_variables
+    from atomic_agent.store.config import load_config
+
+    state = state_folder()
+    wanted = {"PATH", "LANG", "TZ", "DATABASE_URL", "TELEGRAM_BOT_TOKEN"}
+    wanted |= key_variables(load_config(state))
+    carried = {name: os.environ[name] for name in sorted(wanted) if name in os.environ}
+    flags = [f"--concurrency={options.concurrency}", f"--patience={options.patience}"]
+    path = service.install(["task", "worker", *flags], carried | {VARIABLE: state})
+    say(f"The worker is running as a service, with this shell's {', '.join(carried)}. See {path}.")
+
+
+def _notify(task: Task, run: Run) -> None:
+    raise AgentError("Telegram is not paired.")
