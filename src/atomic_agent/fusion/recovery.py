@@ -6,7 +6,7 @@ it runs again, and each worker goes on from its own last step.
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -19,7 +19,7 @@ from atomic_agent.core.messages import ToolCall
 from atomic_agent.core.tool import wire_name
 from atomic_agent.fusion import report
 from atomic_agent.fusion.job import Shop
-from atomic_agent.fusion.roles import Assignment, Desk, Executor, Hire, Worker
+from atomic_agent.fusion.roles import Assignment, Desk, Hire, Worker
 from atomic_agent.fusion.tool import Delegate
 from atomic_agent.gate.dispatch import Toolbox
 from atomic_agent.loop.steps import INTERRUPTED, NOT_RUN
@@ -113,7 +113,10 @@ async def _rehire(hire: Hire, events: list[on.Event]) -> AsyncIterator[Worker]:
 
 
 async def _go_on(
-    execute: Executor, events: list[on.Event], assignment: Assignment, desk: Desk
+    execute: Callable[[Assignment, Desk], Awaitable[str]],
+    events: list[on.Event],
+    assignment: Assignment,
+    desk: Desk,
 ) -> str:
     own = _conversation(events, assignment.task.id)
     replies = [event.message for event in own if isinstance(event, on.ModelReplied)]
