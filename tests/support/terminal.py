@@ -8,6 +8,7 @@ import time
 
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
+from textual.events import Key, Paste
 
 from atomic_agent.tui.app import Terminal
 
@@ -67,10 +68,12 @@ class User:
         await self.pilot.pause(0.01)
 
     async def type(self, text):
-        from textual.events import Key
-
         for character in text:
             self.app.post_message(Key(character if character != " " else "space", character))
+        await self.pilot.pause(0.01)
+
+    async def paste(self, text):
+        self.app.post_message(Paste(text))
         await self.pilot.pause(0.01)
 
     async def send(self, text):

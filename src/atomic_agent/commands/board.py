@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from atomic_agent.core import events as on
 from atomic_agent.core.text import gist
-from atomic_agent.loop.budget import CHARACTERS_PER_TOKEN
+from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
 
 # ready: its work is finished, and waits to be combined with the others and approved.
 Phase = Literal["waiting", "working", "checking", "ready"]

@@ -1,17 +1,19 @@
-"""Commands about change sets."""
+"""Commands about change sets and background commands."""
 
 from atomic_agent.agent import Agent
 from atomic_agent.commands.conversation import require_idle
 from atomic_agent.commands.results import Action, Result, Row
 from atomic_agent.commands.wording import ago
-from atomic_agent.core.text import listed
-from atomic_agent.workspace.diff import of_changes
+from atomic_agent.core.errors import UsageError
+from atomic_agent.core.events import MessageAdded
+from atomic_agent.core.text import line, listed
 
 
 async def undo(agent: Agent, argument: str) -> Result:
-    require_idle(agent)
-    files = sorted({path for record in agent.folder.history.undo() for path in record.files})
-    return Result(f"Undid {listed(files)}." if files else "There is nothing to undo.")
+    steps = argument or "1"
+    if not (steps.isdecimal() and 0 < len(steps) < 6 and int(steps)):
+        raise UsageError("Write it as: /undo, or /undo 3 for the latest three turns.")
+    return _undo(agent, int(steps))
 
 
 async def changes(agent: Agent, argument: str) -> Result:
@@ -25,11 +27,47 @@ async def changes(agent: Agent, argument: str) -> Result:
             return Result("" if rows else "This folder has none yet.", "Change sets", tuple(rows))
         case ["apply", name]:
             require_idle(agent)
+            return _done(agent, "Applied", history.restore(name, agent.rules.current()).files)
+        case ["undo", name]:
+            return _undo(agent, 1, name)
+        case [name]:
             record = history.get(name)
-            history.apply(record)
-            return Result(f"Applied {listed(record.files)}.")
-        case [*_, name]:
-            record = history.get(name)
-    apply = () if record.state == "applied" else (Action("Apply", f"/changes apply {name}"),)
-    diff = of_changes(record.changes, history.blobs)
-    return Result(f"{record.state}, {ago(record.time)}", record.title, diff=diff, actions=apply)
+            verb = "Undo" if record.state == "applied" else "Apply"
+            action = Action(verb, f"/changes {verb.lower()} {name}")
+            words = f"{record.state.capitalize()} {ago(record.time)}."
+            return Result(words, record.title, diff=history.diff(record), actions=(action,))
+    raise UsageError("Write it as: /changes, /changes ID, or /changes apply|undo ID")
+
+
+async def ps(agent: Agent, argument: str) -> Result:
+    background = agent.folder.background
+    match argument.split():
+        case []:
+            rows = [
+                Row((str(it.id), line(it.command), it.status), f"/ps {it.id}")
+                for it in background.list()
+            ]
+            return Result("" if rows else "None was started.", "Background commands", tuple(rows))
+        case ["stop", number] if number.isdecimal():
+            await background.stop(int(number))
+            return Result(f"Stopped {line(background.get(int(number)).command)}")
+        case [number] if number.isdecimal():
+            found = background.get(int(number))
+            stop = (Action("Stop it", f"/ps stop {number}"),) * (found.status == "running")
+            title = f"{line(found.command, 50)} ({found.status})"
+            return Result(background.log(found.id).rstrip() or "No output.", title, actions=stop)
+    raise UsageError("Write it as: /ps, /ps NUMBER, or /ps stop NUMBER")
+
+
+def _undo(agent: Agent, steps: int, name: str | None = None) -> Result:
+    require_idle(agent)
+    records = agent.folder.history.undo(steps, name)
+    if not records:
+        return Result("There is nothing to undo.")
+    return _done(agent, "Undid", sorted({path for record in records for path in record.files}))
+
+
+def _done(agent: Agent, verb: str, files: list[str]) -> Result:
+    if agent.log.turn():  # or the model would go on from files that are no longer there
+        agent.log.append(MessageAdded(f"[The user {verb.lower()} changes to {listed(files, 20)}.]"))
+    return Result(f"{verb} {listed(files)}.")

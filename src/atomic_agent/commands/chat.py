@@ -136,8 +136,6 @@ class Chat:
                 return self._finish(event)
             case on.ChangesApplied(name, files) | on.ChangesKept(name, files):
                 self.add(Change(name, files, isinstance(event, on.ChangesKept)))
-            case on.HistoryRewritten(_, reason):
-                self.add(Note(f"The model's history was rewritten: {reason}"))
             case on.Notice(text, level):
                 self.add(Note(text, level))
             case on.TurnFinished():

@@ -4,7 +4,8 @@ from contextlib import closing
 
 from atomic_agent.agent import Agent
 from atomic_agent.commands.results import Result, Row
-from atomic_agent.commands.wording import ago
+from atomic_agent.commands.status import Tally, lineup
+from atomic_agent.commands.wording import ago, dollars, tokens
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode
 from atomic_agent.store.sessions import Sessions, new_id
@@ -16,6 +17,7 @@ MODES: dict[Mode, str] = {
     "bypass": "Never asks; only deny rules hold",
 }
 LISTED = 200
+BAR = 30
 
 
 def next_mode(mode: Mode) -> Mode:
@@ -56,6 +58,42 @@ async def sessions(agent: Agent, argument: str) -> Result:
         for it in found
     ]
     return Result("" if rows else "This folder has none yet.", "Conversations", tuple(rows))
+
+
+async def context(agent: Agent, argument: str) -> Result:
+    use = agent.context()
+    share = f" of {use.window:,} ({use.used / use.window:.0%})" if use.window else ""
+    whole = max(sum(use.parts.values()), 1)
+    rows = [
+        Row((name, tokens(size).rjust(6), "■" * round(BAR * size / whole)))
+        for name, size in use.parts.items()
+    ]
+    words = f"About {use.used:,} tokens{share}. The parts are estimates."
+    return Result(words, "Context", tuple(rows))
+
+
+async def compact(agent: Agent, argument: str) -> Result:
+    before = agent.context().used
+    if not await agent.compact():
+        return Result("The history is as short as it can be.")
+    return Result(f"The context went from about {before:,} to {agent.context().used:,} tokens.")
+
+
+async def status(agent: Agent, argument: str) -> Result:
+    tally = Tally()
+    for event in agent.log.events:
+        tally.take(event)
+    now = tally.status(agent)
+    facts = {
+        "Folder": agent.root,
+        "Conversation": agent.session + (", running" if agent.busy else ""),
+        "Models": lineup(agent),
+        "Mode": f"{now.mode}, approval level {agent.config.approval_level}",
+        "Cost": dollars(now.cost_usd),
+    }
+    if now.saved_usd > 0:
+        facts["Saved"] = f"about {dollars(now.saved_usd)}, against the planner alone"
+    return Result(title="Status", rows=tuple(map(Row, facts.items())))
 
 
 async def abort(agent: Agent, argument: str) -> Result:

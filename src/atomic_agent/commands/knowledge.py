@@ -85,6 +85,9 @@ async def trust(agent: Agent, argument: str) -> Result:
     if argument.casefold() == "no":
         folder.decline()
         return Result("Those files are left out. To change that, use /trust.")
+    if argument == "once":  # as a front end opens: nothing is said, unless there is a question
+        items = await asyncio.to_thread(folder.to_ask)
+        return _question(items) if items else Result()
     pending = await asyncio.to_thread(folder.pending)
     if not pending:
         return Result("Nothing in this folder is waiting for trust.")
@@ -92,12 +95,6 @@ async def trust(agent: Agent, argument: str) -> Result:
         return _question(pending)
     folder.grant(pending)
     return Result(f"Trusted {listed([item.id for item in pending])}.")
-
-
-async def trust_prompt(agent: Agent) -> Result | None:
-    """What an interactive front end asks as it opens a folder, if anything."""
-    items = await asyncio.to_thread(Trust(agent.state, agent.root).to_ask)
-    return _question(items) if items else None
 
 
 async def mcp(agent: Agent, argument: str) -> Result:

@@ -7,16 +7,21 @@ from contextlib import closing
 from typing import Any
 
 from atomic_agent.agent import Agent
+from atomic_agent.commands import registry
 from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
+from atomic_agent.commands.results import Result
 from atomic_agent.commands.status import Status, Tally
 from atomic_agent.core import events as on
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.messages import Image
+from atomic_agent.core.tool import Intent
 from atomic_agent.core.workspace import Grant
+from atomic_agent.gate.policy import decide
 from atomic_agent.store.sessions import Sessions
 from atomic_agent.workspace import ripgrep
 
 OWN_TIMEOUT = 3600.0
+BUSY = "A turn or a command is running. Wait for it, or stop it first."
 UNFINISHED = "This turn has no end: it was interrupted, or it is running somewhere else."
 
 
@@ -61,8 +66,24 @@ class Live:
     def shell(self, command: str, shared: bool = True) -> None:
         """Run a command of the user's own, unconfined. If `shared`, the model sees its output."""
         if self._job:
-            raise AgentError("A turn or a command is running. Wait for it, or stop it first.")
+            raise AgentError(BUSY)
         self._start(self._shell(command, shared))
+
+    async def command(self, line: str) -> Result:
+        """Execute a slash command. During a slow one this is `busy`, and `stop` ends it."""
+        name, _ = registry.parse(line) or ("", "")
+        if not (name in registry.COMMANDS and registry.COMMANDS[name].slow):
+            return await registry.execute(self.agent, line)
+        if self._job:
+            raise AgentError(BUSY)
+        result = Result()
+
+        async def execute() -> None:
+            nonlocal result
+            result = await registry.execute(self.agent, line)
+
+        await asyncio.wait([self._start(execute())])
+        return result
 
     def answer(self, card: str, answer: on.Answer) -> None:
         """Answer the waiting card, if that is still the one with this id."""
@@ -79,11 +100,9 @@ class Live:
 
     def diff(self, change: str) -> str:
         """That of a change set, or nothing if it is no longer stored."""
-        from atomic_agent.workspace.diff import of_changes
-
         history = self.agent.folder.history
         try:
-            return of_changes(history.get(change).changes, history.blobs)
+            return history.diff(history.get(change))
         except (AgentError, OSError):
             return ""
 
@@ -95,8 +114,9 @@ class Live:
     async def paths(self) -> list[str]:
         """The workspace's files, without those that are ignored or that a rule hides."""
         root = self.agent.root
+        search = decide("solo", self.agent.policy(), "fs.search", Intent("read", paths=(root,)))
         try:
-            return await ripgrep.files(root, self.agent.policy().rules.hidden(root))
+            return await ripgrep.files(root, search.grant.hidden)
         except (AgentError, OSError):
             return []
 
@@ -112,9 +132,10 @@ class Live:
             await asyncio.wait([self._job])
         await self.agent.close()
 
-    def _start(self, work: Coroutine[Any, Any, object]) -> None:
+    def _start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         def ended(job: asyncio.Task[object]) -> None:
             self._job = self.progress = None
+            self.chat.activity = ""
             self.unsent += self.agent.steering
             self.agent.steering.clear()
             if error := not job.cancelled() and job.exception():
@@ -125,6 +146,7 @@ class Live:
         self._job = asyncio.create_task(work)
         self._job.add_done_callback(ended)
         self._changed([])
+        return self._job
 
     async def _shell(self, command: str, shared: bool) -> None:
         call = Call("!", command)

@@ -17,6 +17,7 @@ class Command(Struct, frozen=True):
     arguments: str  # as help shows them
     summary: str
     handler: str  # MODULE.FUNCTION in this package: async (agent, argument) -> Result
+    slow: bool = False  # it needs the conversation to itself for a while
 
 
 COMMANDS = {
@@ -28,14 +29,19 @@ COMMANDS = {
         Command("mode", "[MODE]", "Choose what may run unasked", "conversation.mode"),
         Command("model", "[REF]", "Choose the planner, or the only model", "models.model"),
         Command("runmode", "[fusion|solo]", "Choose the workers, or none", "models.runmode"),
-        Command("undo", "", "Take back the latest turn's changes", "changes.undo"),
+        Command("context", "", "See what fills the model's window", "conversation.context"),
+        Command("compact", "", "Shorten the history now", "conversation.compact", slow=True),
+        Command("status", "", "See the models, the mode and the cost", "conversation.status"),
+        Command("undo", "[TURNS]", "Take back the latest turn's changes", "changes.undo"),
         Command("changes", "[ID]", "See change sets, and apply kept ones", "changes.changes"),
+        Command("ps", "[NUMBER]", "See and stop background commands", "changes.ps"),
         Command("memory", "[WORDS]", "See what the agent remembers", "knowledge.memory"),
         Command("remember", "FACT", "Pin a fact for every conversation", "knowledge.remember"),
         Command("skills", "", "List the skills, and this folder's trust", "knowledge.skills"),
         Command("skill", "NAME [TEXT]", "Use a skill; so does /NAME", "knowledge.skill"),
         Command("trust", "[off]", "Review this folder's rules and skills", "knowledge.trust"),
         Command("mcp", "", "List the MCP servers", "knowledge.mcp"),
+        Command("tasks", "[ID]", "See and manage background tasks", "tasks.tasks"),
         Command("abort", "[TASK]", "Stop the turn, or one task", "conversation.abort"),
     )
 }

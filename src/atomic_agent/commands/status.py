@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from atomic_agent.agent import Agent
 from atomic_agent.core import events as on
+from atomic_agent.loop import sizes
+from atomic_agent.loop.accounts import charge_in
 
 
 class Status(Struct, frozen=True):
@@ -25,14 +27,13 @@ class Tally:
         self._saved = 0.0
 
     def take(self, event: on.Event) -> None:
+        if (charge := charge_in(event)) and self._cost is not None:
+            self._cost = None if charge.cost_usd is None else self._cost + charge.cost_usd
         match event:
             case on.ModelReplied(usage=usage):
                 self._context = usage.input + usage.output
-                self._charge(event.cost_usd)
-            case on.WorkerEvent(_, on.ModelReplied(cost_usd=cost)):
-                self._charge(cost)
-            case on.HistoryRewritten():
-                self._context = 0
+            case on.HistoryRewritten(messages):
+                self._context = sizes.of_messages(messages)
             case on.TurnFinished():
                 self._saved += saved(event)
 
@@ -41,9 +42,6 @@ class Tally:
         return Status(
             agent.mode, main.ref, workers, self._context, main.context, self._cost, self._saved
         )
-
-    def _charge(self, cost: float | None) -> None:
-        self._cost = None if cost is None or self._cost is None else self._cost + cost
 
 
 def saved(turn: on.TurnFinished) -> float:

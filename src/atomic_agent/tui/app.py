@@ -5,11 +5,12 @@ from typing import Any
 from textual import work
 from textual.app import App
 
-from atomic_agent.commands import registry
+from atomic_agent.commands import registry, welcome
 from atomic_agent.commands.chat import Note
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.results import Result
 from atomic_agent.core.errors import AgentError
+from atomic_agent.store.state import state_folder
 from atomic_agent.tui.help import with_keys
 from atomic_agent.tui.home import Home
 from atomic_agent.tui.panel import Panel
@@ -31,7 +32,15 @@ class Terminal(App[None]):
         self._settings = settings
 
     async def on_mount(self) -> None:
-        await self._open()  # before any key is handled, so that what is typed ahead is kept
+        try:
+            first = not self._settings.get("model") and welcome.needed(state_folder())
+        except AgentError as error:
+            return self._fail(error)
+        if first:
+            self._welcome()
+        else:
+            await self._open()  # before any key is handled, so that what is typed ahead is kept
+        return None
 
     async def on_unmount(self) -> None:
         if self.home:
@@ -40,36 +49,44 @@ class Terminal(App[None]):
     def action_help_quit(self) -> None:
         self.exit()
 
-    async def _open(self) -> None:
+    def _fail(self, error: Exception) -> None:
+        self.error = error
+        self.exit()
+
+    @work
+    async def _welcome(self) -> None:
+        from atomic_agent.tui.firstrun import first_run
+
+        try:
+            start = await first_run(self, state_folder(), self._settings.get("workers") is None)
+        except (AgentError, OSError) as error:
+            return self._fail(error)
+        return self.exit() if start is None else await self._open(*start)
+
+    async def _open(self, *commands: str) -> None:
         try:
             self.home = Home(Live(self._changed, **self._settings), self._command)
         except (AgentError, OSError) as error:
-            self.error = error
-            self.exit()
+            self._fail(error)
         else:
             await self.push_screen(self.home)
-            self.call_after_refresh(self._command, None)
+            self.call_after_refresh(self._command, *commands, "/trust once")
 
     def _changed(self, entries: list[int]) -> None:
         if self.home:
             self.home.changed(entries)
 
     @work
-    async def _command(self, line: str | None) -> None:
-        """Run a command, then that of whatever the user picks in its panel, and so on.
-
-        With none, it starts with the question of trust, if there is one.
-        """
-        from atomic_agent.commands.knowledge import trust_prompt
-
+    async def _command(self, *lines: str) -> None:
+        """Run each command, then that of whatever the user picks in its panel, and so on."""
         assert self.home
-        try:
-            if line is None and (question := await trust_prompt(self.home.live.agent)):
-                line = await self._follow(question)
-            while line:
-                line = await self._follow(await self._execute(line))
-        except (AgentError, OSError) as error:
-            self.home.live.show(Note(str(error), "error"))
+        for first in lines:
+            line: str | None = first
+            try:
+                while line is not None:
+                    line = await self._follow(await self._execute(line))
+            except (AgentError, OSError) as error:
+                self.home.live.show(Note(str(error), "error"))
         self.home.chat.redraw([0])  # it names the models
         self.home.paint()
 
@@ -79,7 +96,7 @@ class Terminal(App[None]):
         if name in ("quit", "exit"):
             self.exit()
             return Result()
-        result = await registry.execute(self.home.live.agent, line)
+        result = await self.home.live.command(line)
         return with_keys(result) if name == "help" else result
 
     async def _follow(self, result: Result) -> str | None:

@@ -31,7 +31,7 @@ LOOK = {
 def draw(board: Board, width: int, spinner: str) -> list[Strip]:
     """A frame around the rows; `row_at` says which row a line of it shows."""
     inner, edge = width - 4, "cyan" if board.open else "dim"
-    counts = Counter(row.status for row in board.rows.values())
+    counts = Counter[str](row.status for row in board.rows.values())
     summary = " · ".join(f"{counts[it]} {it}" for it in LOOK if it in counts)
     title = span(("╭─ ", edge), ("Fusion", "bold"), f" {counted(len(board.rows), 'task')} ")
     roomy = len(board.rows) <= ROOMY

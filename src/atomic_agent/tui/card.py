@@ -11,6 +11,7 @@ from textual.strip import Strip
 from atomic_agent.commands.diffs import is_diff
 from atomic_agent.commands.wording import counted
 from atomic_agent.core.events import ApprovalRequested, Choice
+from atomic_agent.core.text import head
 from atomic_agent.tui.board import verdict
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.footer import Lines
@@ -44,6 +45,8 @@ class Card(Vertical, can_focus=True):
         self._rows = request.preview.rstrip("\n").split("\n")
         self.pager = Pager(lambda: len(diff) or len(self._rows), diff.draw if diff else self._row)
         self.foot = Lines(self._foot)
+        # Without a scope, the lasting answers would count only once.
+        self._answers = {key: it for key, it in ANSWERS.items() if request.scope or key not in "cr"}
 
     def compose(self) -> ComposeResult:
         yield Lines(self._head)
@@ -52,11 +55,11 @@ class Card(Vertical, can_focus=True):
 
     def fit(self, height: int) -> None:
         """Take at most this many lines, and fewer on a tall screen, so that the answers show."""
-        around = 7 + min(len(self.request.checks), CHECKS)
+        around = 8 + min(len(self.request.checks), CHECKS)
         self.pager.styles.max_height = max(min(height - around, height * 2 // 3), 2)
 
     def on_key(self, event: events.Key) -> None:
-        if answer := ANSWERS.get(event.key.casefold()):
+        if answer := self._answers.get(event.key.casefold()):
             self.post_message(self.Answered(self.request.id, answer[0]))
         elif event.key in SCROLLS:
             self.pager.move(SCROLLS[event.key])
@@ -85,5 +88,7 @@ class Card(Vertical, can_focus=True):
         if rest := checks[len(lines) :]:
             passing = sum(it.passed for it in rest)
             lines.append(span((f"  and {len(rest)} more checks, of which {passing} pass", "dim")))
-        answers = render(keys(*((key, it[1]) for key, it in ANSWERS.items())), width)
+        answers = render(keys(*((key, it[1]) for key, it in self._answers.items())), width)
+        if scope := self.request.scope:
+            answers += wrap(width, (f"c and r allow {head(scope, 300)}", "dim"))
         return [BLANK, *lines, *(wrap(width, (self.hint, "yellow")) if self.hint else answers)]
