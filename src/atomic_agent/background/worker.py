@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import msgspec
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
+from sqlalchemy.exc import DBAPIError
 
 from atomic_agent.background.durable import PATIENCE, Executor
 from atomic_agent.background.run import Holding, Superseded
@@ -22,9 +23,9 @@ from atomic_agent.store.tasks import Run, Task, Tasks, workers_folder
 
 QUEUE = "tasks"
 TICK = 0.5
-SWEEP = 60.0  # seconds between clearings of the workflows that have ended
+SWEEP = 3.0
 RETELL = 30.0  # seconds before a result that could not be sent is tried again
-ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+LIVE = ("DELAYED", "ENQUEUED", "PENDING")
 
 logger = logging.getLogger(__name__)
 
@@ -79,8 +80,8 @@ class Worker:
                         return self._tell()
                     self._telling = threading.Thread(target=self._tell, daemon=True)
                     self._telling.start()
-            except Unreachable as error:
-                logger.warning("%s", error)
+            except (Unreachable, DBAPIError) as error:
+                logger.warning("%s", line(str(error), 300))
                 time.sleep(5)
             if self._stirred.wait(TICK):
                 time.sleep(0.02)  # DBOS frees the folder just after the workflow has returned
@@ -102,41 +103,35 @@ class Worker:
                     self._queue.enqueue(self._workflow, id, ticket)
                 self._offered.add(name)
                 DBOS.wake_queue(QUEUE)
-            busy = busy or (name in self._offered and due <= time.time())
+            busy = busy or (due <= time.time() and self._has(workspace))
         return busy
 
     def _sweep(self) -> None:
-        ended = DBOS.list_workflows(status=ENDED, limit=10_000, load_input=False, load_output=False)
-        if ended:
-            DBOS.delete_workflows([it.workflow_id for it in ended])
-        self._offered.clear()  # whatever the queue has lost is offered again
+        """Delete the workflows that have ended, so that a run left open is queued again."""
+        workflows = DBOS.list_workflows(load_input=False, load_output=False)
+        self._offered = {it.workflow_id for it in workflows if it.status in LIVE}
+        if ended := [it.workflow_id for it in workflows if it.status not in LIVE]:
+            DBOS.delete_workflows(ended)
 
     def _has(self, workspace: str) -> bool:
         # With no other machine to wait for, a run whose folder is gone should fail and say so.
         return not self._sql.shared or os.path.isdir(workspace)
 
     def _continue(self, id: str, ticket: int) -> None:
-        while True:
-            try:
-                if not self._has(self._tasks.get(id).workspace):
-                    # Voided, for a worker that has the folder to queue it again.
-                    void = "UPDATE tasks SET ticket = ticket + 1 WHERE id = ? AND ticket = ?"
-                    self._sql(void, id, ticket)
-                elif holding := Holding.claim(self._tasks, id, ticket):
-                    logger.info("[%s] running: %s", id, holding.task.title)
-                    run = holding.run(self._state)
-                    logger.info("[%s] %s. %s", id, run.status, line(run.reason or run.text, 200))
-                return
-            except Superseded:
-                logger.warning("[%s] Another worker has taken it over.", id)
-                return
-            except Unreachable as error:
-                logger.warning("[%s] %s", id, error)
-                time.sleep(2)
-                status = DBOS.get_workflow_status(f"{id}-{ticket}")  # waits for the database
-                mine = status and (status.status, status.executor_id)
-                if mine != ("PENDING", self.executor.id):
-                    return
+        try:
+            if not self._has(self._tasks.get(id).workspace):
+                # Voided, for a worker that has the folder to queue it again.
+                self._sql(
+                    "UPDATE tasks SET ticket = ticket + 1 WHERE id = ? AND ticket = ?", id, ticket
+                )
+            elif holding := Holding.claim(self._tasks, id, ticket):
+                logger.info("[%s] running: %s", id, holding.task.title)
+                run = holding.run(self._state)
+                logger.info("[%s] %s. %s", id, run.status, line(run.reason or run.text, 200))
+        except Superseded:
+            logger.warning("[%s] Another worker has taken it over.", id)
+        except Unreachable as error:
+            logger.warning("[%s] It goes on when the database is back. %s", id, error)
 
     def _tell(self) -> None:
         """Send the results that are still to send. Any worker that is able to may do it."""
