@@ -6,6 +6,7 @@ so a reload or a lost connection needs no replay and cannot miss anything.
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 import msgspec
@@ -51,7 +52,7 @@ async def _frames(
     yield b"retry: 500\n\n"
     sent: State | None = None
     while True:
-        changed = changes.watch()
+        changed, began = changes.watch(), time.monotonic()
         now, before = dict(await state()), sent or {}
         put = {
             key: it
@@ -59,11 +60,12 @@ async def _frames(
             if key not in before or (before[key] is not it and before[key] != it)
         }
         drop = [key for key in before if key not in now]
+        spent = time.monotonic() - began
         if put or drop or sent is None:
             frame = {"whole": sent is None, "put": put, "drop": drop}
             yield b"data: " + msgspec.json.encode(frame) + b"\n\n"
         sent = now
-        await asyncio.sleep(PACE)
+        await asyncio.sleep(min(max(PACE, 3 * spent), 1))  # drawing must not starve the work
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(changed.wait(), refresh)
         if not changed.is_set():

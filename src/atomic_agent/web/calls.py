@@ -1,0 +1,45 @@
+"""Async functions as routes that `post` in live.js can call, with their arguments checked."""
+
+import inspect
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from atomic_agent.core.errors import AgentError
+from atomic_agent.core.extras import needs
+from atomic_agent.web.guards import problem
+
+
+def call(
+    path: str,
+    function: Callable[..., Awaitable[object]],
+    subject: Callable[[Request], object],
+    after: Callable[[], None] = lambda: None,
+) -> Route:
+    """The function's first argument is `subject(request)`, and the JSON body names the others."""
+    _, *parameters = inspect.signature(function).parameters.values()
+    fields = [
+        (it.name, it.annotation) if it.default is it.empty else (it.name, it.annotation, it.default)
+        for it in parameters
+    ]
+    body = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True)
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            arguments = msgspec.json.decode(await request.body(), type=body)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            return problem(400, f"The request is not valid: {error}.")
+        try:
+            with needs("all"):
+                result = await function(subject(request), **msgspec.structs.asdict(arguments))
+        except (AgentError, OSError, ValueError, sqlite3.Error) as error:
+            return problem(400, str(error))
+        finally:
+            after()
+        return Response(msgspec.json.encode(result), media_type="application/json")
+
+    return Route(path, endpoint, methods=["POST"])

@@ -1,0 +1,76 @@
+"""A chat and its approval card, in the form that chat.js shows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from atomic_agent.commands import attachments
+from atomic_agent.commands.chat import Call, Chat, Delegation, Entry, Reply, Said
+from atomic_agent.commands.diffs import is_diff
+from atomic_agent.core.events import ApprovalRequested
+from atomic_agent.core.text import inert
+from atomic_agent.web.diffs import coloured
+from atomic_agent.web.markup import markdown
+
+Shown = dict[str, Any]
+
+
+class Entries:
+    """An entry is rendered when it is first looked at, and again only after `touch`."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._shown: dict[int, Shown] = {}
+
+    def touch(self, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            self._shown.pop(index, None)
+
+    def state(self, first: int = 0) -> dict[str, Shown]:
+        """The entries from `first` on, as keys of a `live` stream."""
+        indexes = range(first, len(self._chat.entries))
+        for index in indexes:
+            if index not in self._shown:
+                self._shown[index] = self._show(self._chat.entries[index]) | {"index": index}
+        return {f"entry/{index}": self._shown[index] for index in indexes}
+
+    def _show(self, entry: Entry) -> Shown:
+        shown: Shown = msgspec.to_builtins(entry)
+        match entry:
+            case Said(text):
+                shown["text"], shown["files"] = attachments.split(text)
+            case Reply(text):
+                shown["html"] = markdown(shown.pop("text")) if text.strip() else ""
+            case Call(summary=summary, output=output):
+                shown |= {"summary": inert(summary), "output": inert(output)}
+            case Delegation(number):
+                board = self._chat.boards[number]
+                shown["rows"] = msgspec.to_builtins(list(board.rows.values()))
+                shown["combined"] = msgspec.to_builtins(list(board.combined.values()))
+        return shown
+
+
+def card(asked: ApprovalRequested) -> Shown:
+    intent = asked.intent
+    # A command that is written to look like a diff is still shown as the command that it is.
+    changes = intent.effect == "write" and is_diff(asked.preview)
+    reach = {"network": "with the network", "host": "unconfined", None: ""}[intent.reach]
+    if intent.effect == "write":
+        question = "Apply these changes?"
+    elif intent.effect == "command":
+        question = f"Run this command {reach}".strip() + "?"
+    else:
+        question = f"Allow {inert(asked.tool)}?"
+    return {
+        "id": asked.id,
+        "question": question,
+        "detail": "" if intent.effect == "command" else inert(intent.summary),
+        "scope": inert(asked.scope),
+        "text": "" if changes else inert(asked.preview),
+        "files": coloured(asked.preview) if changes else [],
+        "checks": [
+            {"command": inert(it.command), "after": it.passed, "output": inert(it.output)}
+            for it in asked.checks
+        ],
+    }

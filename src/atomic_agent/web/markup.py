@@ -1,0 +1,111 @@
+"""Markdown and source code as HTML in which nothing can run or load.
+
+Only what comes out of here may reach a page as markup. All other text goes in as text.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from pygments import token
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
+from pygments.util import ClassNotFound
+
+from atomic_agent.core.text import inert
+
+MARKDOWN_LIMIT = 200_000  # characters; longer text is shown whole, but plain
+HIGHLIGHT_LIMIT = 40_000
+LONGEST_LINE = 1_000  # some lexers take quadratic time on a line
+
+_STYLES = {
+    token.Comment: "comment",
+    token.Keyword: "keyword",
+    token.Operator.Word: "keyword",
+    token.String: "string",
+    token.Number: "number",
+    token.Keyword.Constant: "number",
+    token.Name.Function: "name",
+    token.Name.Class: "name",
+    token.Name.Decorator: "name",
+    token.Name.Tag: "name",
+    token.Name.Builtin: "builtin",
+    token.Name.Attribute: "builtin",
+    token.Generic.Inserted: "string",
+    token.Generic.Deleted: "keyword",
+}
+
+
+def markdown(text: str) -> str:
+    """Raw HTML stays text, an image becomes a link, and links go only to the web or to mail."""
+    if len(text) > MARKDOWN_LIMIT:
+        return f"<pre>{escape(inert(text))}</pre>"
+    html: str = _parser.render(inert(text))
+    return html
+
+
+def highlighted(code: str, *, language: str = "", path: str = "") -> list[str]:
+    """One string of HTML for each line of `code`."""
+    plain = inert(code).split("\n")
+    small = len(code) <= HIGHLIGHT_LIMIT and max(map(len, plain)) <= LONGEST_LINE
+    if not small or not (lexer := _lexer(language.lower(), path.rpartition("/")[2])):
+        return [escape(line) for line in plain]
+    pieces = list(lexer.get_tokens("\n".join(plain) + "\n"))
+    if "".join(text for _, text in pieces).split("\n")[:-1] != plain:
+        return [escape(line) for line in plain]  # people approve what they see: it must be exact
+    html = []
+    for kind, text in pieces:
+        style = next((_STYLES[it] for it in reversed(kind.split()) if it in _STYLES), None)
+        form = f'<span class="t-{style}">{{}}</span>' if style else "{}"
+        html.append("\n".join(it and form.format(escape(it)) for it in text.split("\n")))
+    return "".join(html).split("\n")[:-1]
+
+
+@lru_cache(128)
+def _lexer(language: str, name: str) -> Lexer | None:
+    try:
+        kind = find_lexer_class_for_filename(name) if name else find_lexer_class_by_name(language)
+    except ClassNotFound:
+        return None
+    return kind(stripnl=False) if kind else None
+
+
+@lru_cache(64)  # a reply that is streaming is rendered again and again
+def _fence(code: str, language: str, _: str) -> str:
+    return "\n".join(highlighted(code, language=language))
+
+
+def _is_link(url: str) -> bool:
+    return url.lower().startswith(("https://", "http://", "mailto:"))
+
+
+def _anchor(url: object) -> str:
+    address = escape(str(url))
+    return f'<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer">'
+
+
+def _link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    url = str(tokens[index].attrs["href"])
+    return _anchor(url) if _is_link(url) else "<a>"
+
+
+def _image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    url, label = str(tokens[index].attrs["src"]), escape(tokens[index].content or "untitled")
+    return f"{_anchor(url) if _is_link(url) else '<a>'}Image: {label}</a>"
+
+
+def _cell(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """The page's policy allows no style attribute."""
+    cell = tokens[index]
+    align = str(cell.attrs.get("style", "")).removeprefix("text-align:")
+    return f'<{cell.tag} class="{align}">' if align else f"<{cell.tag}>"
+
+
+_parser = MarkdownIt("js-default", {"html": False, "highlight": _fence, "maxNesting": 20})
+_parser.add_render_rule("link_open", _link)
+_parser.add_render_rule("image", _image)
+_parser.add_render_rule("th_open", _cell)
+_parser.add_render_rule("td_open", _cell)

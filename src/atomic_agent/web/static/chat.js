@@ -1,0 +1,224 @@
+// A conversation's entries and its approval card, as entries.py gives them.
+
+import { diff, diffstat } from "./diff.js";
+import { h, markup, memo } from "./dom.js";
+import { graph } from "./graph.js";
+import { badge, button, counted, icon, iconButton, toast, withCode } from "./widgets.js";
+
+const ENDINGS = {
+  ok: ["Done", "good"],
+  partial: ["Partly done", "warn"],
+  failed: ["Failed", "bad"],
+  denied: ["Not approved", "warn"],
+  over_budget: ["Over budget", "warn"],
+  aborted: ["Stopped", ""],
+};
+
+/** The entries in a state that `follow` keeps, oldest first. */
+export function entriesOf(state) {
+  const keys = Object.keys(state).filter((key) => key.startsWith("entry/"));
+  return keys.map((key) => state[key]).sort((a, b) => a.index - b.index);
+}
+
+/** `on` has what the user can do, if anything: openTask(board, task), openChanges(id). */
+export function transcript(entries, on = {}) {
+  return entries.map((it) => memo(it.index, it, () => VIEWS[it.kind](it, on)));
+}
+
+/** Render with `draw`, and stay at the end of `scroller` unless the user has scrolled away. */
+export function keepingEnd(scroller, draw) {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
+  draw();
+  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+}
+
+export function checkList(checks) {
+  return checks.length > 0 && h(".checks", checks.map(check));
+}
+
+function check({ command, before, after, output }) {
+  const [tone, name, word] =
+    after == null
+      ? ["", "clock", "not run yet"]
+      : after
+        ? ["good", "check", "passes"]
+        : ["bad", "cross", "fails"];
+  const earlier = before == null ? "" : before ? "passed before" : "failed before";
+  return h(
+    ".check",
+    h(
+      ".check-line",
+      h("span", { class: tone }, icon(name)),
+      h("code", command),
+      h("span.muted", earlier),
+      h("span", { class: tone }, word),
+    ),
+    after === false && output && h("pre.output", output),
+  );
+}
+
+export function fold(selector, summary, content, open = false) {
+  return h(`details${selector}`, { open }, h("summary", icon("chevron"), summary), content);
+}
+
+function prose(html) {
+  const node = markup(".prose", html);
+  const copy = async ({ currentTarget }) => {
+    await navigator.clipboard.writeText(currentTarget.parentNode.textContent);
+    toast("Copied.");
+  };
+  for (const block of node.querySelectorAll("pre"))
+    block.append(iconButton("copy", "Copy code", copy));
+  return node;
+}
+
+function boardNode({ card, checks, status, activity, worker, attempt, speed }) {
+  const passing =
+    checks.length > 0 &&
+    `${checks.filter((it) => it.after).length}/${counted(checks.length, "check")}`;
+  const pace = speed && `${Math.round(speed).toLocaleString("en")} tok/s`;
+  const facts = [worker, attempt > 1 && `attempt ${attempt}`, pace].filter(Boolean).join(" · ");
+  return {
+    ...card,
+    status,
+    facts: [facts || card.files.join(", "), [passing, activity].filter(Boolean).join(" · ")],
+  };
+}
+
+/** `answer(choice, message)`. Its keys work only while it has the focus, so typing cannot approve. */
+export function approval({ id, question, detail, text, files, checks, scope }, answer) {
+  const answering = (choice) => (event) =>
+    answer(choice, event.target.closest(".card").querySelector("input").value);
+  const choice = (label, name, key, kind = "") =>
+    button([label, h("kbd", { "aria-hidden": true }, key)], answering(name), kind, {
+      "aria-keyshortcuts": key,
+    });
+  const onkeydown = (event) => {
+    if (
+      event.target.matches("input") ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      event.repeat
+    )
+      return;
+    if (!/^[a-z]$/i.test(event.key)) return;
+    event.preventDefault();
+    event.currentTarget.querySelector(`[aria-keyshortcuts=${event.key.toUpperCase()}]`)?.click();
+  };
+  const message = h("input", {
+    placeholder: "Say what to do instead (optional)",
+    "aria-label": "Message with a rejection",
+    onkeydown: (event) => event.key === "Enter" && !event.isComposing && answering("reject")(event),
+  });
+  return h(
+    "section.card.waiting",
+    { key: id, tabindex: -1, "aria-label": "Approval needed", onkeydown },
+    h(
+      ".card-head",
+      icon("shield"),
+      h("strong", question),
+      h("span.muted.clip", detail),
+      files.length > 0 && diffstat(files),
+    ),
+    h(
+      ".card-body",
+      checkList(checks),
+      text && h("pre.output.whole", text),
+      files.length > 0 && diff(files),
+    ),
+    h(
+      ".card-foot",
+      h(
+        ".actions",
+        choice("Allow once", "once", "Y", "primary"),
+        scope && [
+          choice("Allow for this conversation", "conversation", "C"),
+          choice("Save as a rule", "rule", "R"),
+        ],
+      ),
+      scope && h("p.muted.small", withCode(`The last two allow ${scope}.`)),
+      h(
+        ".actions",
+        message,
+        choice("Reject", "reject", "N"),
+        choice("Abort run", "abort", "A", "danger"),
+      ),
+    ),
+  );
+}
+
+function outcomeMark(outcome) {
+  if (outcome === null) return icon("spinner");
+  return outcome !== "ok" && badge(outcome, outcome === "error" ? "bad" : "warn");
+}
+
+const VIEWS = {
+  user: ({ text, files, images }) =>
+    h(
+      ".said",
+      images > 0 && h(".attached", icon("clip"), ` ${counted(images, "image")}`),
+      files.map(([name, content]) =>
+        fold(".attached", [icon("file"), name], h("pre.output", content)),
+      ),
+      h(".bubble", text),
+    ),
+
+  reply: ({ html, reasoning }) =>
+    h(
+      ".reply",
+      { hidden: !html && !reasoning },
+      reasoning && fold(".step", "Thinking", h(".reasoning", reasoning)),
+      html && prose(html),
+    ),
+
+  call: ({ tool, summary, outcome, output }) =>
+    fold(
+      ".step",
+      [h("strong", tool), h("code.clip", summary), outcomeMark(outcome)],
+      h("pre.output", output || (outcome === null ? "Running…" : "No output.")),
+      tool === "!",
+    ),
+
+  board: ({ board, rows, combined }, on) =>
+    h(
+      "section.card.board",
+      { "aria-label": "Fusion board" },
+      h(
+        ".card-head",
+        icon("graph"),
+        h("strong", "Fusion board"),
+        h(
+          "span.muted",
+          `${rows.filter((it) => it.result).length} of ${counted(rows.length, "task")} finished`,
+        ),
+      ),
+      graph(rows.map(boardNode), (task) => on.openTask?.(board, task)),
+      combined.some((it) => it.after === false) &&
+        h(".card-body", h("p.muted.small", "On all the changes together"), checkList(combined)),
+    ),
+
+  change: ({ id, files, kept }, on) =>
+    h(
+      ".changed",
+      icon("diff"),
+      h(
+        "strong",
+        kept
+          ? `Kept ${counted(files.length, "file")}, not applied`
+          : `Changed ${counted(files.length, "file")}`,
+      ),
+      h("code.clip", files.join(", ")),
+      on.openChanges && button("Review", () => on.openChanges(id), "quiet"),
+    ),
+
+  note: ({ text, level }) =>
+    h("p.note", { class: level }, level !== "info" && icon("alert"), h("span", text)),
+
+  end: ({ status, reason, totals }) =>
+    h(
+      ".ended",
+      h(".totals", badge(...ENDINGS[status]), h("span", totals)),
+      reason && h("p.reason", reason),
+    ),
+};

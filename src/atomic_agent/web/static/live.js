@@ -1,0 +1,39 @@
+// Talking to the server.
+
+/** Keep a copy of the state that live.py streams. Returns a function that stops. */
+export function follow(url, changed, lost) {
+  let state = {};
+  let source, again;
+  const connect = () => {
+    source = new EventSource(url);
+    source.onmessage = ({ data }) => {
+      const { whole, put, drop } = JSON.parse(data);
+      state = Object.assign(whole ? {} : state, put);
+      for (const key of drop) delete state[key];
+      changed(state);
+    };
+    source.onerror = () => {
+      source.close(); // its own retrying gives up for good after some kinds of failure
+      again = setTimeout(connect, 700);
+      lost();
+    };
+  };
+  connect();
+  return () => {
+    clearTimeout(again);
+    source.close();
+  };
+}
+
+/** Call a function that calls.py exposes. Throws the server's own words. */
+export async function post(url, body = {}) {
+  const headers = { "content-type": "application/json" };
+  const reply = await fetch(url, { method: "POST", headers, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new Error("The server cannot be reached.");
+    },
+  );
+  const answer = await reply.json().catch(() => null);
+  if (!reply.ok) throw new Error(answer?.error?.message ?? `The server answered ${reply.status}.`);
+  return answer;
+}
