@@ -1,0 +1,74 @@
+"""The routes, and who may use them."""
+
+import inspect
+import pkgutil
+from importlib import import_module, resources
+
+from starlette.applications import Starlette
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp
+
+from atomic_agent.desktop import screens
+from atomic_agent.desktop.desk import Desk
+from atomic_agent.web.assets import assets
+from atomic_agent.web.calls import call
+from atomic_agent.web.guards import Guard, matches, new_secret
+from atomic_agent.web.live import live
+from atomic_agent.web.server import Server
+
+HINT = "Only Atomic Agent's own window gets in. Open the address that it printed when it started."
+REFRESH = 3  # seconds until what other processes stored is shown
+
+
+class Door:
+    """The page has the secret in its query, and all that it loads has it in its path.
+
+    There is no cookie: a browser would send that to every other port of this machine too.
+    """
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.secret = new_secret()
+        self.url = f"{server.url}/?token={self.secret}"
+        self._ticket = ""
+
+    def single_use_url(self) -> str:
+        """For a browser's command line, which other programs can read."""
+        self._ticket = new_secret()
+        return f"{self.server.url}/?token={self._ticket}"
+
+    def admit(self, request: HTTPConnection) -> bool:
+        if request.scope["path"] != "/":
+            return matches(request.scope["path"].lstrip("/").partition("/")[0], self.secret)
+        token = request.query_params.get("token")
+        if matches(token, self._ticket):
+            self._ticket = ""
+            return True
+        return matches(token, self.secret)
+
+
+def application(desk: Desk, door: Door) -> ASGIApp:
+    page = resources.files(__package__).joinpath("static/index.html").read_text("utf-8")
+
+    async def index(request: Request) -> Response:
+        if not matches(request.query_params["token"], door.secret):
+            return RedirectResponse(f"/?token={door.secret}")
+        return HTMLResponse(page.replace("{secret}", door.secret))
+
+    async def state(request: Request) -> Response:
+        query = request.query_params
+        view = desk.view(query.get("conversation"), int(query.get("earlier", 0)))
+        return live(view, desk.changes, REFRESH)
+
+    inside: list[BaseRoute] = [assets("web"), assets("desktop"), Route("/state", state)]
+    for module in pkgutil.iter_modules(screens.__path__):
+        screen = import_module(f"{screens.__name__}.{module.name}")
+        for name, function in inspect.getmembers(screen, inspect.iscoroutinefunction):
+            if function.__module__ == screen.__name__ and not name.startswith("_"):
+                inside.append(
+                    call(f"/{module.name}/{name}", function, lambda _: desk, desk.changes)
+                )
+    routes = [Route("/", index), Mount(f"/{door.secret}", routes=inside)]
+    return Guard(Starlette(routes=routes), hosts=door.server.hosts, admit=door.admit, hint=HINT)

@@ -1,0 +1,158 @@
+"""All that the app holds. The page holds nothing, so it can be reloaded at any moment."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.desktop.conversation import Conversation
+from atomic_agent.desktop.downloads import Downloads
+from atomic_agent.desktop.notify import notify
+from atomic_agent.desktop.worker import Worker
+from atomic_agent.store.config import load_config
+from atomic_agent.store.sessions import Sessions, new_id
+from atomic_agent.web.live import Changes, State
+from atomic_agent.workspace.folder import existing_folder
+
+LISTED = 1000  # conversations in the sidebar
+SPARE = 4  # conversations that stay open though they were only looked at
+PAGE = 150  # entries that a conversation opens with
+
+
+class Frame(Protocol):
+    """The native window around the page."""
+
+    def pick_folder(self) -> str | None: ...
+
+    def ask_before_closing(self, ask: bool) -> None: ...
+
+
+class Desk:
+    def __init__(
+        self,
+        state: str,
+        folder: str | None,
+        quit: Callable[[], None],
+        frame: Callable[[], Frame | None],
+    ) -> None:
+        self.state = state
+        self.quit = quit
+        self.frame = frame  # it gives None in a browser
+        self.changes = Changes()
+        self.sessions = Sessions(state)
+        self.downloads = Downloads(state, self.changes)
+        self.worker = Worker(state)
+        self.folders: list[str] = []  # opened since the start, the latest first
+        self.watched: str | None = None  # the conversation that the user has in front of them
+        self._open: dict[str, Conversation] = {}
+        self._new: dict[str, str] = {}  # the folders of conversations that are not stored yet
+        self._chores: set[asyncio.Task[None]] = set()
+        self._start = self.begin(folder) if folder else self._latest()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(it.live.close() for it in self._open.values()), *self._chores)
+        await asyncio.gather(self.downloads.close(), self.worker.close())
+        self.sessions.close()
+
+    def begin(self, folder: str) -> str:
+        """The id of a conversation in this folder in which nothing has been asked yet."""
+        root = existing_folder(folder)
+        if root not in self.folders:
+            self.folders.insert(0, root)
+        self._new = {name: it for name, it in self._new.items() if not self.sessions.find(name)}
+        name = next((name for name, it in self._new.items() if it == root), None) or new_id()
+        self._new[name] = root
+        return name
+
+    def conversation(self, name: str) -> Conversation:
+        """Open it if need be, or if another process has added to it."""
+        held = self._open.get(name)
+        if held and (
+            held.live.busy or len(held.live.agent.log.events) == self.sessions.length(name)
+        ):
+            return held
+        settings = held.settings if held else {}
+        settings["workspace"] = self._new.get(name) or self.sessions.get(name).workspace
+        opened = Conversation(
+            self._changed, self._announce, session=name, state=self.state, **settings
+        )
+        if held:
+            opened.used, opened.attached = held.used, held.attached
+        for other in [name, *[it for it in self._open if not self._open[it].used][:-SPARE]]:
+            self.forget(other)
+        self._open[name] = opened
+        return opened
+
+    def forget(self, name: str) -> None:
+        if conversation := self._open.pop(name, None):
+            self._chore(conversation.live.close())
+
+    def delete(self, name: str) -> None:
+        if name in self._open and self._open[name].live.busy:
+            raise UsageError("A turn is running there. Stop it first.")
+        self.forget(name)
+        self._new.pop(name, None)
+        self.sessions.delete(name)
+
+    def reconfigure(self) -> None:
+        """Make a change of config.toml hold at once. Conversations under way keep their models."""
+        config = load_config(self.state)
+        for name, conversation in list(self._open.items()):
+            conversation.live.agent.config = config
+            if not conversation.used:
+                self.forget(name)
+
+    def view(self, name: str | None, earlier: int) -> Callable[[], Awaitable[State]]:
+        """What a page shows: the sidebar, and the end of one conversation."""
+        first: int | None = None
+
+        async def state() -> State:
+            nonlocal first
+            shown: dict[str, object] = {
+                "native": self.frame() is not None,
+                "start": self._start,
+                "downloads": self.downloads.state(),
+            }
+            if name:
+                try:
+                    conversation = self.conversation(name)
+                    if first is None:
+                        first = max(0, len(conversation.live.chat.entries) - PAGE * (1 + earlier))
+                    shown |= conversation.state(first)
+                except (AgentError, OSError) as error:
+                    shown["problem"] = {"id": name, "text": str(error)}
+            return shown | {"folders": self.sidebar()}
+
+        return state
+
+    def sidebar(self) -> list[dict[str, object]]:
+        stored = self.sessions.list(limit=LISTED)
+        listed: dict[str, list[object]] = {it: [] for it in self.folders}
+        for session in stored:
+            conversation = self._open.get(session.id)
+            doing = conversation.doing if conversation else ""
+            row = {"id": session.id, "title": session.title, "doing": doing}
+            listed.setdefault(session.workspace, []).append(row)
+        return [
+            {"path": path, "name": os.path.basename(path) or path, "conversations": rows}
+            for path, rows in listed.items()
+        ]
+
+    def _latest(self) -> str | None:
+        return next((it.id for it in self.sessions.list(limit=1)), None)
+
+    def _changed(self) -> None:
+        if frame := self.frame():
+            frame.ask_before_closing(any(it.live.busy for it in self._open.values()))
+        self.changes()
+
+    def _announce(self, name: str, news: str) -> None:
+        if name != self.watched:
+            session = self.sessions.find(name)
+            self._chore(notify(news, session.title if session else ""))
+
+    def _chore(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)

@@ -1,0 +1,52 @@
+"""Starting the app and ending it."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from atomic_agent.desktop.app import Door, application
+from atomic_agent.desktop.browser import browse
+from atomic_agent.desktop.desk import Desk, Frame
+from atomic_agent.web.server import Server
+
+NO_WEB_VIEW = "There is no web view here, so the browser opens. Ctrl+C or Quit ends the app."
+
+
+class App:
+    def __init__(self, state: str, folder: str | None) -> None:
+        self.door = Door(Server())
+        self._state = state
+        self._folder = folder
+        self._frame: Frame | None = None
+
+    def serve(self) -> None:
+        """With no window, until it is told to stop."""
+        asyncio.run(self._serve())
+
+    def show(self, note: Callable[[str], None]) -> None:
+        """In a window, until that is closed; or else in the browser."""
+        from atomic_agent.desktop.window import Window
+
+        window = self._frame = Window(self.door.url)
+        with ThreadPoolExecutor(1) as thread:  # a window needs the main thread for itself
+            serving = thread.submit(self.serve)
+            serving.add_done_callback(lambda _: window.close())
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: self.door.server.stop())
+            try:
+                if not window.show():
+                    self._frame = None
+                    note(NO_WEB_VIEW)
+                    browse(self.door.single_use_url())
+                    serving.result()
+            finally:
+                self.door.server.stop()
+            serving.result()
+
+    async def _serve(self) -> None:
+        desk = Desk(self._state, self._folder, self.door.server.stop, lambda: self._frame)
+        try:
+            await self.door.server.run(application(desk, self.door))
+        finally:
+            await desk.close()

@@ -1,0 +1,37 @@
+"""The sidebar: choosing a folder, and starting or deleting a conversation."""
+
+import asyncio
+import os
+
+from atomic_agent.desktop.desk import Desk
+from atomic_agent.workspace.folder import existing_folder
+
+LISTED = 500
+
+
+async def begin(desk: Desk, folder: str) -> str:
+    return desk.begin(folder)
+
+
+async def pick(desk: Desk) -> str | None:
+    """With the system's own dialog."""
+    frame = desk.frame()
+    return await asyncio.to_thread(frame.pick_folder) if frame else None
+
+
+async def browse(desk: Desk, folder: str) -> object:
+    """For the page's dialog, since a browser does not tell where a picked folder is."""
+    root = existing_folder(folder)
+    with os.scandir(root) as found:
+        names = [it.name for it in found if it.is_dir() and it.name.isprintable()]
+    names = sorted((it for it in names if not it.startswith(".")), key=str.casefold)[:LISTED]
+    inside = [(name, os.path.join(root, name)) for name in names]
+    return {"path": root, "parent": os.path.dirname(root), "inside": inside}
+
+
+async def quit(desk: Desk) -> None:
+    desk.quit()
+
+
+async def delete(desk: Desk, id: str) -> None:
+    desk.delete(id)

@@ -1,0 +1,76 @@
+// A folder's change sets, and the diff of one.
+
+import { diff, diffstat } from "../../web/static/diff.js";
+import { h, memo } from "../../web/static/dom.js";
+import { badge, button, counted, empty, icon, toast } from "../../web/static/widgets.js";
+import { act, asked, guarded, link } from "./shell.js";
+
+const STATES = {
+  applied: ["Applied", "good"],
+  undone: ["Undone", ""],
+  kept: ["Kept, not applied", "warn"],
+  failed: ["Did not pass", "bad"],
+};
+
+export function changes(about, picked) {
+  return guarded(() => {
+    const sets = asked("changes/listing", { id: about.id }, about.busy);
+    if (!sets) return null;
+    if (!sets.length)
+      return empty(
+        "diff",
+        "No changes yet",
+        "Each set of changes to this folder is listed here, where you can read it and undo it.",
+      );
+    const current = sets.find((it) => it.id === picked) ?? sets[0];
+    const row = (it) =>
+      h(
+        "a.set",
+        {
+          key: it.id,
+          href: link("chat", about.id, "changes", it.id),
+          "aria-current": it === current ? "page" : null,
+        },
+        h("span.clip", it.title),
+        h(
+          "span.muted.small.clip",
+          h("span", { class: STATES[it.state][1] }, STATES[it.state][0]),
+          ` · ${it.when}`,
+        ),
+      );
+    return h(
+      ".split",
+      h("nav.sets", { "aria-label": "Change sets" }, sets.map(row)),
+      h(
+        ".viewer",
+        { key: current.id },
+        guarded(() => viewer(about, current)),
+      ),
+    );
+  });
+}
+
+function viewer({ id, busy }, set) {
+  const files = asked("changes/files", { id, name: set.id });
+  const run = (name) => async () => toast(await act(`changes/${name}`, { id, name: set.id }));
+  return [
+    h(
+      ".viewer-head",
+      h(
+        ".grow",
+        h("h2", set.title),
+        h(
+          ".actions.small.muted",
+          badge(...STATES[set.state]),
+          files && [counted(files.length, "file"), diffstat(files)],
+        ),
+      ),
+      set.state === "applied"
+        ? button([icon("undo"), "Undo"], run("undo"), "", { disabled: busy })
+        : button(set.state === "undone" ? "Apply again" : "Apply", run("apply"), "primary", {
+            disabled: busy,
+          }),
+    ),
+    files && memo("diff", files, () => diff(files)),
+  ];
+}

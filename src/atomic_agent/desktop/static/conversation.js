@@ -1,0 +1,143 @@
+// One conversation: its chat, the card that waits, and a task's own transcript.
+
+import { approval, checkList, entriesOf, transcript } from "../../web/static/chat.js";
+import { h, memo } from "../../web/static/dom.js";
+import { verdict } from "../../web/static/graph.js";
+import { button, counted, dialog, empty, icon, meter } from "../../web/static/widgets.js";
+import { changes } from "./changes.js";
+import { editor, focusEditor, restoreDraft } from "./editor.js";
+import { app, asked, call, go, guarded, header, link, problem, route, tabs } from "./shell.js";
+import { begin } from "./sidebar.js";
+import { trustPrompt } from "./trust.js";
+
+export function conversation(id, tab, change) {
+  const { about, problem: why } = app.state;
+  if (why?.id === id) {
+    const ways = h(
+      ".actions",
+      h("a.button", { href: link("settings") }, "Open Settings"),
+      button("New conversation", () => begin()),
+    );
+    return [header(), empty("alert", "This conversation cannot be opened", why.text, ways)];
+  }
+  if (about?.id !== id) return header();
+  const title = app.state.folders
+    .flatMap((it) => it.conversations)
+    .find((it) => it.id === id)?.title;
+  return [
+    header(
+      h("span.muted.crumb", { title: about.folder }, about.name, " /"),
+      h("h1.clip.grow", title ?? "New conversation"),
+      tabs([
+        ["Chat", link("chat", id), !tab],
+        ["Changes", link("chat", id, "changes"), tab],
+      ]),
+    ),
+    tab ? changes(about, change) : [chat(about), editor(about)],
+  ];
+}
+
+function chat(about) {
+  const { id } = about;
+  const { card } = app.state;
+  const trust = guarded(() => trustPrompt(about));
+  const entries = entriesOf(app.state);
+  const on = {
+    openTask: (board, task) => openTask(id, board, task),
+    openChanges: (name) => go("chat", id, "changes", name),
+  };
+  const answer = async (choice, message) => {
+    await call("chat/answer", { id, card: card.id, choice, message });
+    focusEditor();
+  };
+  const showEarlier = () => {
+    app.earlier += 1;
+    app.reconnect();
+  };
+  return h(
+    ".chat-scroll",
+    { key: id },
+    !entries.length && !trust && !about.busy && opening(about),
+    h(
+      ".column.transcript",
+      { key: "entries", role: "log", "aria-label": "Conversation", "aria-busy": about.busy },
+      about.earlier > 0 && button("Show earlier messages", showEarlier, "quiet"),
+      transcript(entries, on),
+      about.steering.map((text) =>
+        h(".said.queued", h(".bubble", text), h("span.muted.small", "Goes with the next request")),
+      ),
+      about.progress && meter(about.progress.label, about.progress.done, about.progress.total),
+      about.busy && !card && h("p.activity", icon("spinner"), `${about.activity || "Working"}…`),
+      card && memo(card.id, card, () => approval(card, answer)),
+      trust,
+    ),
+  );
+}
+
+function opening({ name, model, workers }) {
+  const role = (label, refs) =>
+    h(".role", h("span.muted.small", label), h("strong.clip", refs.join(", ")));
+  return h(
+    ".empty.opening",
+    icon("atom"),
+    h("h2", `What shall we do in ${name}?`),
+    h(
+      ".roles",
+      workers.length
+        ? [role("Plans", [model]), icon("chevron"), role("Writes", workers)]
+        : role("Works solo", [model]),
+    ),
+    h("p.small", "Type / for commands, or ! to run one of your own."),
+  );
+}
+
+let settled = {};
+
+/** After each drawing: what is new gets the scroll position and the focus that it needs. */
+export function settle() {
+  const scroller = document.querySelector(".chat-scroll");
+  const card = scroller?.querySelector(".card.waiting");
+  if (scroller && scroller !== settled.scroller) {
+    scroller.scrollTop = scroller.scrollHeight;
+    restoreDraft(route()[1]);
+  }
+  if (card && card !== settled.card)
+    card.scrollIntoView({
+      block: card.offsetHeight + 32 > scroller.clientHeight ? "start" : "nearest",
+    });
+  settled = { scroller, card };
+}
+
+function openTask(id, board, task) {
+  const box = dialog(`Task ${task}`);
+  box.redraw = () => {
+    const row = entriesOf(app.state)
+      .find((it) => it.board === board)
+      ?.rows.find((it) => it.card.id === task);
+    if (!row) return box.close();
+    const { card, status, worker, attempt, tokens, checks, result, activity } = row;
+    const facts = [
+      worker,
+      attempt > 0 && `attempt ${attempt}`,
+      tokens > 0 && counted(tokens, "token"),
+    ].filter(Boolean);
+    const stop =
+      ["waiting", "working", "checking"].includes(status) &&
+      button("Stop this task", () => call("chat/stop", { id, task }), "danger");
+    const steps = () =>
+      transcript(
+        asked("chat/worker", { id, board, task }, [status, attempt, tokens, activity].join()) ?? [],
+      );
+    box.show(
+      h(".actions", verdict(status), h("span.muted.grow", facts.join(" · ")), stop),
+      h("p", card.title),
+      card.files.length > 0 &&
+        h("p.small", h("span.muted", "May change "), h("code", card.files.join(", "))),
+      checkList(checks),
+      result?.detail &&
+        (status === "failed" ? problem(result.detail) : h("p.reason", result.detail)),
+      h(".transcript.worker", guarded(steps)),
+    );
+  };
+  box.redraw();
+}

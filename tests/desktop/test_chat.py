@@ -1,0 +1,211 @@
+"""Turns, in real Chromium, on the installed command."""
+
+import json
+import threading
+
+from playwright.sync_api import expect
+from support.desktop import CART, PROJECT, RECEIPT, button, editor, fusion_turn, link, send
+from support.machine import until
+from support.scripted import by_task, shell, write
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+
+
+def card(page):
+    return page.get_by_role("region", name="Approval needed")
+
+
+def ending(page):
+    return page.locator(".ended .badge")
+
+
+def solo(machine, *replies):
+    config = machine.state / "config.toml"
+    config.write_text(config.read_text().replace('["lab/small"]', "[]"))
+    machine.server.script("big", *replies)
+
+
+def held(reply):
+    """A reply that waits until the returned event is set."""
+    release = threading.Event()
+    return (lambda _: release.wait(120) and reply), release
+
+
+def test_a_fusion_turn_through_approval_to_undo(machine, app, page):
+    fusion_turn(machine)
+    page.goto(app.url)
+    send(page, "Fix the cart.")
+    expect(card(page).locator(".diff-row.added").first).to_contain_text("return sum(prices)")
+    expect(card(page).locator(".check")).to_have_text("python -B check_cart.pypasses")
+    assert machine.tree() == PROJECT
+
+    first, second = (page.locator(".node").nth(it).bounding_box() for it in (0, 1))
+    assert second["x"] > first["x"] + first["width"]
+    expect(page.locator(".edges path")).to_have_count(1)
+
+    button(page, "Allow once").click()
+    expect(ending(page)).to_have_text("Done")
+    assert machine.tree() == PROJECT | {"cart.py": CART, "receipt.py": RECEIPT}
+    expect(page.locator(".status")).to_contain_text("saved ~$")
+
+    button(page, "Task cart: verified").click()
+    expect(page.get_by_role("dialog")).to_contain_text("failed before")
+    expect(page.get_by_role("dialog").locator(".step", has_text="fs.write")).to_be_visible()
+    page.keyboard.press("Escape")
+
+    button(page, "Review").click()
+    expect(page.locator(".viewer .path")).to_have_text(["cart.py", "receipt.py"])
+    button(page, "Undo").click()
+    expect(page.locator(".viewer-head .badge")).to_have_text("Undone")
+    assert machine.tree() == PROJECT
+    button(page, "Apply again").click()
+    expect(page.locator(".viewer-head .badge")).to_have_text("Applied")
+    assert machine.tree()["cart.py"] == CART
+
+    (total,) = json.loads(machine.cli("usage", "--json", "--by", "day").out)
+    link(page, "Cost and savings").click()
+    expect(page.locator(".figure").first).to_contain_text(f"${total['cost_usd']:.4f}")
+    assert page.locator(".chart .saved").last.bounding_box()["height"] > 0
+
+
+def test_rejecting_tells_the_model_and_aborting_ends_the_turn(machine, app, page):
+    fusion_turn(machine)
+    page.goto(app.url)
+    send(page, "Fix the cart.")
+    card(page).get_by_role("textbox").fill("Use decimals.")
+    button(page, "Reject").click()
+    expect(ending(page)).to_have_text("Not approved")
+    assert "Use decimals." in machine.server.results("big")[-1]
+    expect(page.locator(".changed")).to_contain_text("Kept 2 files, not applied")
+
+    fusion_turn(machine)
+    send(page, "Try again.")
+    button(page, "Abort run").click()
+    expect(ending(page)).to_have_text(["Not approved", "Stopped"])
+    assert machine.tree() == PROJECT
+
+
+def test_lasting_answers_by_keyboard_alone(machine, app, page):
+    solo(machine, write("a", "1"), write("b", "2"), shell("echo one"), shell("echo two"))
+    page.goto(app.url)
+    expect(editor(page)).to_be_focused()
+    page.keyboard.type("Go\n")
+    expect(card(page)).to_contain_text("Apply these changes?")
+    page.keyboard.type("y")  # typing goes on into the editor, and approves nothing
+    expect(editor(page)).to_have_value("y")
+    for key in ("Backspace", "ArrowUp", "c"):
+        page.keyboard.press(key)
+    expect(card(page)).to_contain_text("echo one")
+    expect(editor(page)).to_be_focused()
+    for key in ("ArrowUp", "r"):
+        page.keyboard.press(key)
+    expect(ending(page)).to_have_text("Done")
+    assert machine.tree() == {"a": "1", "b": "2"}
+    (rule,) = json.loads((machine.state / "approval-rules.json").read_text())["rules"]
+    assert rule["commandPrefix"] == ["echo"]
+
+
+def test_the_mode_switch_holds_at_once_also_in_mid_turn(machine, app, page):
+    second, release = held(write("b", "2"))
+    solo(machine, write("a", "1"), second)
+    page.goto(app.url)
+    page.get_by_role("combobox", name="Mode").select_option("auto")
+    expect(page.locator(".status")).to_contain_text("unasked")
+    send(page, "Write two files.")
+    expect(page.locator(".changed")).to_be_visible()
+    editor(page).press("Control+.")
+    expect(page.get_by_role("combobox", name="Mode")).to_have_value("plan")
+    release.set()
+    expect(page.locator(".step .badge")).to_have_text("refused")
+    assert machine.tree() == {"a": "1"}
+
+
+def test_a_reload_or_a_lost_connection_loses_nothing(machine, app, page):
+    fusion_turn(machine)
+    slow, release = held(write("receipt.py", RECEIPT))
+    machine.server.scripts["small"] = by_task(cart=[write("cart.py", CART)], receipt=[slow])
+    page.goto(app.url)
+    send(page, "Fix the cart.")
+    working = button(page, "Task receipt, after cart: working")
+    expect(working).to_be_visible()
+    editor(page).fill("Half a thought")
+    page.reload()
+    expect(working).to_be_visible()
+    expect(editor(page)).to_have_value("Half a thought")
+
+    page.route("**/state?*", lambda route: route.abort())
+    page.evaluate("window.stop()")  # ends the open stream
+    expect(page.get_by_text("The connection is lost")).to_be_visible()
+    release.set()
+    page.unroute("**/state?*")
+    expect(card(page)).to_be_visible()
+    expect(page.get_by_text("The connection is lost")).to_be_hidden()
+
+    page.reload()
+    button(page, "Allow once").click()
+    expect(ending(page)).to_have_text("Done")
+    expect(page.locator(".said")).to_have_text(["Fix the cart."])
+    assert machine.tree()["receipt.py"] == RECEIPT
+
+
+def test_conversations_run_at_once_and_a_waiting_card_is_announced(machine, app, page):
+    slow, release = held(write("a", "1"))
+    solo(machine, slow, "Second answer.")
+    page.goto(app.url)
+    send(page, "First $(job)")
+    until(lambda: machine.server.requests)
+    button(page, "New conversation").click()
+    expect(page.get_by_role("heading", name="New conversation")).to_be_visible()
+    send(page, "Second job")
+    expect(page.locator(".reply")).to_have_text("Second answer.")
+    expect(page.get_by_role("img", name="Running")).to_be_visible()
+
+    release.set()
+    expect(page).to_have_title("(1) Atomic Agent")
+    notices = machine.home / "notices"
+    until(lambda: notices.exists() and notices.read_text())
+    assert notices.read_text() == "Atomic Agent: Waiting for your approval|First $(job)\n"
+    link(page, "First $(job)").click()
+    expect(card(page)).to_be_visible()
+    editor(page).press("Escape")
+    expect(ending(page)).to_have_text("Stopped")
+
+    link(page, "Second job").hover()
+    button(page, "Delete Second job").click()
+    button(page, "Delete").click()
+    expect(link(page, "Second job")).to_be_hidden()
+    listed = json.loads(machine.cli("sessions", "list", "--json").out)
+    assert [it["title"] for it in listed] == ["First $(job)"]
+
+
+def test_the_terminal_and_the_window_share_a_conversation(machine, app, page):
+    solo(machine, "One.", "Two.", "Three.")
+    page.goto(app.url)
+    send(page, "From the window")
+    expect(ending(page)).to_have_count(1)
+    assert machine.cli("run", "--continue", "From the terminal").code == 0
+    expect(page.locator(".reply")).to_have_text(["One.", "Two."])
+    send(page, "And back")
+    expect(page.locator(".reply")).to_have_text(["One.", "Two.", "Three."])
+
+
+def test_attached_files_reach_the_model_and_slash_commands_do_not(machine, app, page):
+    solo(machine, "Seen.")
+    page.goto(app.url)
+    files = {"notes.txt": "\ufeffcafé\r\n".encode(), "shot.png": PNG, "a.bin": b"\xff\0"}
+    page.locator("[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/plain", "buffer": it} for name, it in files.items()]
+    )
+    expect(page.get_by_role("alert")).to_contain_text("a.bin is neither UTF-8 text")
+    page.reload()
+    expect(page.locator(".chip")).to_have_text(["notes.txt", "shot.png"])
+
+    send(page, "/mod")
+    page.get_by_role("dialog").get_by_role("button", name="plan").click()
+    expect(page.get_by_role("combobox", name="Mode")).to_have_value("plan")
+    send(page, "Look.")
+    expect(page.locator(".reply")).to_have_text("Seen.")
+    expect(page.locator(".said summary")).to_have_text("notes.txt")
+    (request,) = machine.server.requests
+    sent = json.dumps(request["messages"][-1], ensure_ascii=False)
+    assert "notes.txt]\\ncafé\\n" in sent and "data:image/png;base64," in sent
