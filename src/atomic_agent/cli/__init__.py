@@ -21,6 +21,7 @@ COMMANDS = {
     "key": "List, save or remove providers' keys",
     "login": "Sign in with ChatGPT, to use your plan",
     "task": "Run work in the background, now or on a schedule",
+    "desktop": "Open the desktop app",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
