@@ -1,6 +1,7 @@
 """`atomic-agent mcp`."""
 
 import argparse
+import asyncio
 import os
 import re
 import shlex
@@ -8,9 +9,19 @@ import shlex
 from atomic_agent.cli.options import json_option, workspace_option
 from atomic_agent.cli.output import say, say_json, say_table
 from atomic_agent.core.errors import UsageError
-from atomic_agent.knowledge.servers import Entry, add_server, list_servers, remove_server
+from atomic_agent.core.text import line
+from atomic_agent.core.tool import ToolSpec
+from atomic_agent.knowledge.servers import (
+    Entry,
+    add_server,
+    find_server,
+    list_servers,
+    log_out,
+    remove_server,
+)
 from atomic_agent.store.config import McpServer
 from atomic_agent.store.state import state_folder
+from atomic_agent.tools.mcp import Server
 from atomic_agent.workspace.folder import existing_folder
 
 
@@ -27,8 +38,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--sse", action="store_true", help="the URL speaks the older SSE transport")
     add("--overwrite", action="store_true", help="replace a server of the same name")
     action("remove", help="remove a server, and its login").add_argument("name")
-    workspace_option(listing)
-    json_option(listing)
+    show = action("show", help="start a server, and list its tools")
+    login = action("login", help="sign in to a server, in your browser")
+    for it in (show, login):
+        it.add_argument("name")
+    for it in (listing, show, login):
+        workspace_option(it)
+        json_option(it)
 
 
 def main(options: argparse.Namespace) -> None:
@@ -40,11 +56,29 @@ def main(options: argparse.Namespace) -> None:
         remove_server(state, options.name)
         return say(f"Removed {options.name}.")
     root = existing_folder(options.workspace or ".")
+    if options.action != "list":
+        specs = asyncio.run(_tools(state, root, options.name, options.action == "login"))
+        if options.json:
+            return say_json(specs)
+        return say_table([(it.name, line(it.description, 80)) for it in specs], "It has no tools.")
     entries = list_servers(state, root)
     if options.json:
         return say_json(entries)
     rows = [(it.id, it.transport, it.target, _remarks(it)) for it in entries]
     return say_table(rows, "No servers yet. Add one with: atomic-agent mcp add NAME -- COMMAND")
+
+
+async def _tools(state: str, root: str, name: str, login: bool) -> list[ToolSpec]:
+    server = Server(name, find_server(state, root, name), state, root)
+    if login:
+        if not server.entry.url:
+            raise UsageError(f"{name} is a program, which has no login. Give it a key in its env.")
+        log_out(state, server.entry)
+    try:
+        await server.connect(login)
+    finally:
+        await server.close()
+    return [server.spec(tool) for tool in server.tools]
 
 
 def _server(options: argparse.Namespace) -> McpServer:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.private import secret
 from atomic_agent.core.workspace import shown, within
 from atomic_agent.knowledge.paths import entries
 from atomic_agent.store.text import read_text
@@ -83,7 +84,7 @@ def _with_imports(text: str, path: str, root: str, seen: set[str], depth: int) -
     for name in re.findall(r"(?<!\S)@([^\s\0]*[\w/])", prose):
         real = os.path.realpath(os.path.join(os.path.dirname(path), name))
         wanted = within(real, root) and os.path.isfile(real) and real not in seen
-        if wanted and not os.path.basename(real).startswith(".env"):
+        if wanted and not secret(shown(real, root)):
             seen.add(real)
             more = _with_imports(project_text(real, root), real, root, seen, depth - 1)
             text += f"\n\n@{name}:\n{more}"

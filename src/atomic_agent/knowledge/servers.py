@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -34,6 +34,17 @@ class Entry(Struct, frozen=True):
     trusted: bool = True
 
 
+def find_server(state: str, root: str, name: str) -> McpServer:
+    """The user's server of that name, or else a trusted project's."""
+    found = load_config(state).mcp.servers
+    for item in Trust(state, root).items(deep=False):
+        if item.kind == "settings" and item.trusted:
+            found = project_settings(item).mcp.servers | found
+    if name not in found:
+        raise UsageError(f"There is no trusted server {name}. See `atomic-agent mcp list`.")
+    return found[name]
+
+
 def list_servers(state: str, root: str | None = None) -> list[Entry]:
     """The user's servers and, given its folder, a project's, trusted or not."""
     found = [_entry(*it) for it in load_config(state).mcp.servers.items()]
@@ -58,13 +69,19 @@ def remove_server(state: str, name: str) -> None:
     if server is None:
         raise UsageError(f"There is no server {name}. See `atomic-agent mcp list`.")
     set_value(state, ["mcp", "servers", name], None)
-    for path in (login_path(state, server), cache_path(state, server)):
-        if os.path.exists(path):
-            os.unlink(path)
+    log_out(state, server)
+    if os.path.exists(cached := cache_path(state, server)):
+        os.unlink(cached)
+
+
+def log_out(state: str, server: McpServer) -> None:
+    import shutil
+
+    shutil.rmtree(login_path(state, server), ignore_errors=True)
 
 
 def login_path(state: str, server: McpServer) -> str:
-    return os.path.join(state, "mcp-logins", f"{_digest(server.url)}.sqlite")
+    return os.path.join(state, "mcp-logins", _digest(server.url))
 
 
 def cache_path(state: str, server: McpServer) -> str:
@@ -88,14 +105,14 @@ def project_settings(item: Item) -> Config:
     return config
 
 
-def expanded(name: str, server: McpServer, environment: Mapping[str, str]) -> McpServer:
+def expanded(name: str, server: McpServer, variable: Callable[[str], str | None]) -> McpServer:
     """The entry with each ${NAME} or ${NAME:-default} filled in."""
 
     def value(found: re.Match[str]) -> str:
-        text = environment.get(found[1]) or found[2]
-        if text is None and found[1] not in environment:
+        text = variable(found[1]) or found[2]
+        if text is None:
             raise UsageError(f"The MCP server {name} needs the variable {found[1]}. Set it.")
-        return json.dumps(text or "")[1:-1]
+        return json.dumps(text)[1:-1]
 
     text = re.sub(r'\$\{(\w+)(?::-([^}"\\]*))?\}', value, msgspec.json.encode(server).decode())
     return msgspec.json.decode(text, type=McpServer)

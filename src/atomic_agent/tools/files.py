@@ -1,5 +1,6 @@
 """Reading, searching, writing and editing files."""
 
+import asyncio
 import hashlib
 import os
 from abc import abstractmethod
@@ -13,6 +14,8 @@ from atomic_agent.core.workspace import Workspace, shown
 
 PAGE_LINES = 2000
 PAGE_BYTES = 40_000
+# How documents and images start.
+MEDIA = (b"%PDF-", b"PK\3\4", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 
 def digest(data: bytes) -> str:
@@ -35,7 +38,7 @@ class ReadArguments(Struct):
 class Read(Tool[ReadArguments]):
     spec = ToolSpec(
         "fs.read",
-        "Read a file. offset (from 1) and limit count lines.",
+        "Read a file, PDF, Office document or image. offset (from 1) and limit count lines.",
         schema({"path": "string"}, {"offset": "integer", "limit": "integer"}),
     )
     effect = "read"
@@ -48,10 +51,24 @@ class Read(Tool[ReadArguments]):
         data = await context.workspace.read(arguments.path)
         if data is None:
             raise ToolError(f"There is no file {arguments.path}. Find it with fs_search.")
+        first, limit = max(arguments.offset or 1, 1), arguments.limit or PAGE_LINES
+        if data.startswith(MEDIA) and (output := await _media(arguments.path, data, first, limit)):
+            return output
         if b"\0" in data[:8000]:
             raise ToolError(f"{arguments.path} is a binary file of {len(data):,} bytes.")
         context.seen[context.workspace.resolve(arguments.path)] = digest(data)
-        return Output(page(data, max(arguments.offset or 1, 1), arguments.limit or PAGE_LINES))
+        return Output(page(data, first, limit))
+
+
+async def _media(name: str, data: bytes, first: int, limit: int) -> Output | None:
+    from atomic_agent.tools import documents
+
+    if image := documents.as_image(data, name):
+        return Output(f"{name} is this image.", images=(image,))
+    if documents.is_document(data):
+        text = await asyncio.to_thread(documents.document_text, data, name)
+        return Output(page(text.encode(errors="replace"), first, limit))
+    return None
 
 
 def page(data: bytes, first: int, limit: int) -> str:

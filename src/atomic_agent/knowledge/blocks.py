@@ -1,0 +1,58 @@
+"""The tagged blocks that carry facts, rules and skills in a conversation's messages."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from atomic_agent.core.messages import Message, User
+
+PROFILE, RULES, UNLISTED, NOTES = "user-profile", "project-rules", "unlisted", "recalled-notes"
+# Those that hold for the whole conversation, unlike notes, which belong to one request.
+STANDING = rf"(?ms)\n*^(<({PROFILE}|{RULES}|{UNLISTED})\b[^\n]*>\n.*?\n</\2>)$"
+GAP = "\n[… cut to fit …]\n"
+
+
+def block(tag: str, text: str, attributes: str = "") -> str:
+    """Nothing in the text can close the block, or open another."""
+    if "<" in text:
+        text = re.sub(rf"<(?=/?(?:{PROFILE}|{RULES}|{UNLISTED}|{NOTES})\b)", "‹", text)
+    return f"<{tag}{attributes}>\n{text}\n</{tag}>" if text else ""
+
+
+def opening(text: str) -> str:
+    return text.partition("\n")[0]
+
+
+def told(messages: Iterable[Message]) -> dict[str, str]:
+    """The latest standing block with each opening line."""
+    texts = (it.text for it in messages if isinstance(it, User) and "\n</" in it.text)
+    return {opening(found): found for text in texts for found, _ in re.findall(STANDING, text)}
+
+
+def without_blocks(messages: Iterable[Message]) -> list[Message]:
+    kept: list[Message] = []
+    for message in messages:
+        if not isinstance(message, User):
+            kept.append(message)
+        elif (text := re.sub(STANDING, "", message.text)).strip() or message.images:
+            kept.append(replace(message, text=text))
+    return kept
+
+
+def with_blocks(messages: Sequence[Message], blocks: Sequence[str]) -> list[Message]:
+    """The messages, with the blocks at the end of the user's first."""
+    kept = list(messages)
+    for index, message in enumerate(kept):
+        if isinstance(message, User):
+            kept[index] = replace(message, text="\n".join([message.text, *blocks]))
+            break
+    return kept
+
+
+def fit(text: str, room: int) -> str:
+    """Both ends of a text that is too long, since people add what matters at either."""
+    if len(text) <= room:
+        return text
+    room = max(room - len(GAP), 8)
+    return text[: room - room // 4] + GAP + text[-(room // 4) :]

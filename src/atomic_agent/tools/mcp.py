@@ -1,0 +1,208 @@
+"""The tools of MCP servers. A server starts, and the SDK loads, only when one is used."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from atomic_agent.core.errors import ToolError
+from atomic_agent.core.messages import Json
+from atomic_agent.core.text import head, line, listed
+from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema, wire_name
+from atomic_agent.core.workspace import Workspace
+from atomic_agent.knowledge.servers import cache_path, expanded, login_path
+from atomic_agent.store.config import McpServer
+from atomic_agent.store.keys import find_key
+from atomic_agent.store.state import write_private
+from atomic_agent.tools.catalog import index, signature
+
+if TYPE_CHECKING:
+    from atomic_agent.tools.mcp_client import Connection
+
+LISTING = 16_000
+
+
+class Server:
+    """One entry, what it offered when it last ran, and its connection once there is one."""
+
+    def __init__(self, name: str, entry: McpServer, state: str, root: str) -> None:
+        self.name, self.entry = name, entry
+        self._state, self._root = state, root
+        self._connection: Connection | None = None
+        self._starting = asyncio.Lock()
+        self._outdated = False
+        # Each tool's spec stays undecoded until it is needed.
+        self._cached: dict[str, msgspec.Raw] = {}
+        with contextlib.suppress(OSError, ValueError), open(cache_path(state, entry), "rb") as file:
+            self._cached = msgspec.json.decode(file.read(), type=dict[str, msgspec.Raw])
+
+    @property
+    def tools(self) -> list[str]:
+        return list(self._cached)
+
+    @property
+    def started(self) -> bool:
+        return self._connection is not None
+
+    def spec(self, tool: str) -> ToolSpec:
+        name = f"mcp.{self.name}.{tool}"
+        if tool not in self._cached:
+            return ToolSpec(name, "", {"type": "object"})
+        return msgspec.structs.replace(
+            msgspec.json.decode(self._cached[tool], type=ToolSpec), name=name
+        )
+
+    async def connect(self, login: bool = False) -> "Connection":
+        """Start it unless it runs, and learn its tools."""
+        async with self._starting:
+            if not (self._connection and self._connection.alive):
+                await self.close()
+                entry = expanded(self.name, self.entry, self._variable)
+                logins = login_path(self._state, self.entry)
+                # In a thread, since loading the SDK takes long enough to freeze a front end.
+                client = await asyncio.to_thread(import_module, "atomic_agent.tools.mcp_client")
+                self._connection = client.Connection(
+                    self.name, entry, self._root, logins, self._outdate
+                )
+                assert self._connection
+                self._remember(await self._connection.start(login))
+            elif self._outdated:
+                self._outdated = False
+                self._remember(await self._connection.tools())
+            return self._connection
+
+    async def require(self, tool: str) -> "Connection":
+        connection = await self.connect()
+        if tool not in self._cached:
+            raise ToolError(f"{self.name} has no tool {tool}. It has: {listed(self.tools, 40)}.")
+        return connection
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.close()
+
+    def _outdate(self) -> None:
+        self._outdated = True
+
+    def _variable(self, name: str) -> str | None:
+        key = find_key(self._state, name)
+        return key.value if key else None
+
+    def _remember(self, specs: list[ToolSpec]) -> None:
+        found = {spec.name: msgspec.Raw(msgspec.json.encode(spec)) for spec in specs}
+        if found != self._cached:
+            self._cached = found
+            write_private(cache_path(self._state, self.entry), msgspec.json.encode(found))
+
+
+class McpTool(Tool[Json]):
+    """A change, whatever the server says of it."""
+
+    def __init__(self, server: Server, name: str) -> None:
+        self._server, self._name = server, name
+        self.spec = server.spec(name)
+
+    async def ready(self) -> None:
+        if self._name not in self._server.tools:
+            await self._server.require(self._name)
+        self.spec = self._server.spec(self._name)
+
+    def intent(self, arguments: Json, workspace: Workspace) -> Intent:
+        return Intent("change", line(msgspec.json.encode(arguments).decode()))
+
+    async def run(self, arguments: Json, context: Context) -> Output:
+        return await (await self._server.require(self._name)).call(self._name, arguments)
+
+
+class Resource(Struct):
+    server: str
+    uri: str | None = None
+
+
+class Resources(Tool[Resource]):
+    """Reading one changes nothing, but it lies outside the workspace, so it is asked for."""
+
+    effect = "read"
+    arguments = Resource
+
+    def __init__(self, spec: ToolSpec, servers: Mapping[str, Server]) -> None:
+        self.spec, self._servers = spec, servers
+
+    def intent(self, arguments: Resource, workspace: Workspace) -> Intent:
+        if arguments.server.removeprefix("mcp.") not in self._servers:
+            raise ToolError(f"There is no server {arguments.server}: {listed([*self._servers])}.")
+        return Intent("read", line(f"{arguments.server} {arguments.uri or ''}"), category="other")
+
+    async def run(self, arguments: Resource, context: Context) -> Output:
+        connection = await self._servers[arguments.server.removeprefix("mcp.")].connect()
+        return await (connection.read(arguments.uri) if arguments.uri else connection.resources())
+
+
+RESOURCES = (
+    ToolSpec("mcp.resource.list", "List a server's resources.", schema({"server": "string"})),
+    ToolSpec("mcp.resource.read", "Read one.", schema({"server": "string", "uri": "string"})),
+)
+
+
+class McpTools(Mapping[str, Tool[Any]]):
+    """Any name under a server is taken for a tool of it, since only starting it could tell."""
+
+    def __init__(self, state: str, root: str) -> None:
+        self._state, self._root = state, root
+        self._servers: dict[str, Server] = {}
+        self._resources = {spec.name: Resources(spec, self._servers) for spec in RESOURCES}
+
+    async def offer(self, entries: Mapping[str, McpServer]) -> None:
+        """Stop the servers that are no longer these."""
+        for name, server in list(self._servers.items()):
+            if entries.get(name) != server.entry:
+                await self._servers.pop(name).close()
+        for name, entry in entries.items():
+            if name not in self._servers:
+                self._servers[name] = Server(name, entry, self._state, self._root)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self._servers.values()))
+
+    def summary(self, room: int) -> str:
+        if not self._servers:
+            return ""
+        tools = {f"mcp.{name}": ", ".join(it.tools) or "…" for name, it in self._servers.items()}
+        heading = "MCP servers. tool_view of one lists its tools, each named mcp.SERVER.TOOL:"
+        return "\n".join([heading, index(tools, room), *(signature(it) for it in RESOURCES)])
+
+    async def describe(self, name: str) -> str | None:
+        """A server's tools, or None if it is no server."""
+        server = self._servers.get(name.removeprefix("mcp.").removeprefix("mcp_"))
+        if server is None:
+            return None
+        if not server.tools or server.started:
+            await server.connect()
+        lines = [signature(server.spec(tool), 160) for tool in server.tools]
+        if sum(map(len, lines)) > LISTING:
+            lines = [f"Each is mcp.{server.name}.NAME:", ", ".join(server.tools)]
+        return head("\n".join(lines), LISTING) or f"{server.name} has no tools."
+
+    def __getitem__(self, name: str) -> Tool[Any]:
+        if name in self._resources:
+            return self._resources[name]
+        # The longest first, since one server's name may start with another's.
+        for server in sorted(self._servers.values(), key=lambda it: -len(it.name)):
+            dotted = f"mcp.{server.name}."
+            if name.startswith(dotted):
+                return McpTool(server, name.removeprefix(dotted))
+            if name.startswith(wire := wire_name(dotted)):
+                named = (it for it in server.tools if wire_name(dotted + it) == name)
+                return McpTool(server, next(named, name.removeprefix(wire)))
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        for name, server in self._servers.items():
+            yield from (f"mcp.{name}.{tool}" for tool in server.tools)
+
+    def __len__(self) -> int:
+        return sum(len(server.tools) for server in self._servers.values())
