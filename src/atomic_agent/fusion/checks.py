@@ -12,7 +12,7 @@ from typing import Literal
 
 import msgspec
 
-from atomic_agent.core.errors import ToolError
+from atomic_agent.core.errors import Refusal, ToolError
 from atomic_agent.core.events import CheckFinished, CheckResult
 from atomic_agent.core.log import Log
 from atomic_agent.core.text import line, tail
@@ -98,14 +98,18 @@ class Checks:
             return saved.command
 
         intent = Intent("command", line(check), command=saved.command)
-        decision = await self._gate.authorize("shell.run", intent, preview)
+        lack = await self._folder.unconfinable()
+        if lack and not check.startswith("@"):
+            raise Refusal(f"{lack} Use a named check, or none; the user saves them in config.toml.")
+        # By saving a check the user has approved it, confined or not.
+        decision = await self._gate.authorize("shell.run", intent, preview, saved=bool(lack))
         grant = msgspec.structs.replace(decision.grant, network=saved.network, variables=saved.env)
         timeout = saved.timeout or self._timeout
         async with self._network if saved.network else contextlib.nullcontext():
             began = time.monotonic()
             with self._folder.view() as view:
                 view.put(edits)
-                ran = await view.run(saved.command, timeout, grant)
+                ran = await view.run(saved.command, timeout, grant, keep=False)
         seconds = round(time.monotonic() - began, 3)
         if ran.code == 0:
             return CheckResult(check, True, "", seconds)

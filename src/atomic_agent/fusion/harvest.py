@@ -1,10 +1,10 @@
 """From what a worker left in its view to changes of the workspace."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
 
 from atomic_agent.core.workspace import protected, within
-from atomic_agent.fusion.scope import Scope
+from atomic_agent.fusion.scope import WILD, Scope
 from atomic_agent.workspace import ripgrep
 from atomic_agent.workspace.entries import (
     FOLDER,
@@ -15,9 +15,12 @@ from atomic_agent.workspace.entries import (
     Entry,
     entry_at,
     lstat,
+    parents,
 )
 from atomic_agent.workspace.ignored import cache, ignored
 from atomic_agent.workspace.view import View
+
+CLOCK_TICK = 10_000_000  # nanoseconds by which a file's time may lag
 
 
 def harvest(
@@ -28,30 +31,35 @@ def harvest(
     def before(path: str) -> Entry | None:
         if path in base:
             return base[path]
-        replaced = any(base.get(it, FOLDER) != FOLDER for it in _parents(path))
+        replaced = any(base.get(it, FOLDER) != FOLDER for it in parents(path))
         return None if replaced else entry_at(f"{view.root}/{path}")
 
     touched = [path for path in view.touched() if not cache(path)]
-    noise = ignored(view.root, touched).difference(scope.patterns)
+    installed = view.installed() if scope.patterns else set()
+    noise = _by_products(view.root, [it for it in touched if it not in installed], scope)
     edits: Edits = {}
     dropped, emptied = [], []
     for path in sorted(set(touched) - noise):
-        place = view.locate(path)
+        place, ours = view.locate(path), path in installed or scope.covers(path)
         old, new = before(path), entry_at(place) if place else None
         if old == new or (old is None and new == FOLDER and path not in scope.patterns):
             continue
         if old == FOLDER and new is None:
             emptied.append(path)
-        elif scope.covers(path) and not protected(path) and new != OTHER and writable(path):
+        elif ours and not protected(path) and new != OTHER and writable(path):
             edits[path] = blobs.capture(place) if place else None
         else:
             dropped.append(path)
+    changed, needed = ({it for path in paths for it in parents(path)} for paths in (edits, dropped))
     for folder in emptied:
-        ours = scope.covers(folder) or any(within(path, folder) for path in edits)
-        if ours and writable(folder) and not any(within(path, folder) for path in dropped):
+        if (
+            (scope.covers(folder) or folder in changed)
+            and writable(folder)
+            and folder not in needed
+        ):
             edits[folder] = None
     for path in [path for path, entry in edits.items() if entry]:
-        missing = [it for it in _parents(path) if it not in edits and before(it) != FOLDER]
+        missing = [it for it in parents(path) if it not in edits and before(it) != FOLDER]
         if any(before(it) for it in missing):  # a file stands there, and has to stay
             del edits[path]
             dropped.append(path)
@@ -60,9 +68,19 @@ def harvest(
     return edits, dropped
 
 
-def _parents(path: str) -> Iterator[str]:
-    while path := os.path.dirname(path):
-        yield path
+def _by_products(root: str, paths: list[str], scope: Scope) -> set[str]:
+    """What git ignores, unless the task was given that very file or folder."""
+    stems = {
+        WILD.split(it)[0].rpartition("/")[0] if it in scope.globs else it for it in scope.patterns
+    }
+    stems.discard("")
+    noise = ignored(root, [*paths, *(f"{it}/" for it in stems)])
+    wanted = [it for it in stems if f"{it}/" in noise]
+    return {
+        path
+        for path in noise.difference(scope.patterns)
+        if not (any(within(path, it) for it in wanted) and scope.covers(path))
+    }
 
 
 class Baseline:
@@ -73,6 +91,7 @@ class Baseline:
         self._blobs = blobs
         self._entries: dict[str, Entry | None] = {}
         self._stamps: dict[str, object] = {}
+        self._began = time.time_ns() - CLOCK_TICK
 
     async def take(self, scopes: Sequence[Scope]) -> None:
         whole = Scope(pattern for scope in scopes for pattern in scope.patterns)
@@ -92,8 +111,10 @@ class Baseline:
             if path in self._stamps:
                 self._entries[path] = now if self._stamp(path) == self._stamps[path] else OTHER
             else:
-                # Listings hold only files, so one that is here now was made meanwhile.
-                self._entries[path] = None if now and now.kind == "file" else now
+                # No listing has it, since it is ignored or new, so only its time can tell.
+                info = lstat(f"{self._root}/{path}")
+                fresh = info and now and now.kind == "file" and info.st_ctime_ns > self._began
+                self._entries[path] = None if fresh else now
         return self._entries[path]
 
     def _stamp(self, path: str) -> object:

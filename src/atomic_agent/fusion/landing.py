@@ -8,8 +8,9 @@ from atomic_agent.fusion.checks import Checks, expand, failures
 from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.verdict import judge
-from atomic_agent.workspace import diff, journal
+from atomic_agent.workspace import journal
 from atomic_agent.workspace.history import ChangeSet, State, change_set
+from atomic_agent.workspace.packages import folded, package_folder
 
 OUTPUT = 1200
 
@@ -94,9 +95,10 @@ class Landing:
         shop, record = self._shop, self._record(jobs, "applied")
 
         async def preview() -> str:
-            return diff.of_changes(record.changes, shop.folder.history.blobs)
+            return shop.folder.history.diff(record)
 
-        paths = record.files or [change.path for change in record.changes]
+        files = [change.path for change in record.changes if change.is_file]
+        paths = folded(files or [change.path for change in record.changes])
         intent = Intent("write", listed(paths), tuple(f"{shop.folder.root}/{it}" for it in paths))
         results = tuple(await self._together(jobs, self._shared))
         await shop.judge("action").authorize("fs.write", intent, preview, results)
@@ -109,7 +111,15 @@ class Landing:
             # Checks of the combined tree prove no more of one piece than of them all.
             changes = self._baseline.changes(merged(jobs) if self._shared else job.edits)
             commands, blobs = [it.command for it in checks], self._shop.folder.history.blobs
-            job.end(*judge(changes, commands, job.failed_before, blobs))
+            own = [change for change in changes if not package_folder(change.path)]
+            status, detail = judge(own, commands, job.failed_before, blobs)
+            remarks = [detail]
+            if packages := folded(filter(package_folder, job.edits)):
+                remarks.append(f"It installed packages in {listed(packages, 3)}.")
+            if checks and (rung := self._shop.folder.walls.found) and not rung.full:
+                how = "unconfined" if rung.by == "nothing" else f"partly confined ({rung.name})"
+                remarks.append(f"Checked in a copy, {how}.")
+            job.end(status, " ".join(filter(None, remarks)))
 
     def _record(self, jobs: list[Job], state: State) -> ChangeSet:
         title = line("; ".join(job.task.card.title for job in jobs))

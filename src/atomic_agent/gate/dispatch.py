@@ -89,14 +89,18 @@ class Gate:
         intent: Intent,
         preview: Callable[[], Awaitable[str]],
         checks: tuple[CheckResult, ...] = (),
+        saved: bool = False,
     ) -> Decision:
-        """Decide, asking the user if need be. Raises unless the call may run."""
+        """Decide, asking if need be. Raises unless the call may run.
+
+        A command that the user has `saved` is asked about only if one of their rules says so.
+        """
         decision, lack = self.decide(tool, intent), None
         confined = decision.grant.commands in ("confined", "throwaway")
         if confined and isinstance(self._workspace, Walled):
             lack = await self._workspace.unconfinable()
             decision = self.decide(tool, intent, lack)
-        if decision.verdict == "ask":
+        if decision.verdict == "ask" and not (saved and decision.lasting):
             decision = await self._approvals.obtain(
                 lambda: self.decide(tool, intent, lack), tool, intent, preview, checks
             )

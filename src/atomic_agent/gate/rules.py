@@ -143,12 +143,13 @@ class Rules(Struct, frozen=True):
     def paths(self, effect: Literal["read", "write"], root: str, *verdicts: Verdict) -> list[str]:
         """The paths on which a rule passes one of these verdicts."""
         return [
-            rule.path
+            rule.path or root
             for rule in self.rules
-            if rule.path and rule.decision in verdicts and not rule.about_commands
+            if rule.decision in verdicts and not rule.about_commands
+            if rule.path or rule.category == "fs_write_workspace"
             if rule.category is None or rule.category in PATH_CATEGORIES[effect]
             if any(
-                rule.concerns(tool, rule.category, Intent(effect, paths=(rule.path,)), root)
+                rule.concerns(tool, rule.category, Intent(effect, paths=(rule.path or root,)), root)
                 for tool in (f"fs.{effect}", "shell.run")
             )
         ]

@@ -1,22 +1,27 @@
 """The real workspace. Its file writes go through the journal, and it opens views of itself."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from atomic_agent.core.errors import Conflict, UsageError
-from atomic_agent.core.events import ChangesApplied
+from atomic_agent.core.events import ChangesApplied, Notice
 from atomic_agent.core.log import Log
-from atomic_agent.core.workspace import Grant, Ran, shown
+from atomic_agent.core.workspace import Grant, Ran, shown, within
 from atomic_agent.workspace import process, ripgrep
 from atomic_agent.workspace.background import Background
 from atomic_agent.workspace.reading import read_file
 
 # Views and the journal are loaded when first used, since many turns need neither.
 if TYPE_CHECKING:
+    from atomic_agent.workspace.confine.walls import Walls
     from atomic_agent.workspace.history import ChangeSet, History
+    from atomic_agent.workspace.secrets import Secrets
     from atomic_agent.workspace.view import View
 
 
@@ -48,6 +53,20 @@ class Folder:
 
     async def close(self) -> None:
         await self.background.close()
+        if "walls" in vars(self):
+            self.walls.close()
+
+    @cached_property
+    def walls(self) -> "Walls":
+        from atomic_agent.workspace.confine.walls import Walls
+
+        return Walls(self.root, self._state, self._environment)
+
+    @cached_property
+    def _secrets(self) -> "Secrets":
+        from atomic_agent.workspace.secrets import Secrets
+
+        return Secrets(self.root)
 
     @cached_property
     def history(self) -> "History":
@@ -61,7 +80,7 @@ class Folder:
         from atomic_agent.workspace.view import View
 
         with scratch(self._state) as folder:
-            yield View(self.root, folder, self._state, self.history.blobs)
+            yield View(self, folder)
 
     def apply(self, record: "ChangeSet") -> None:
         self.history.apply(record)
@@ -89,40 +108,41 @@ class Folder:
         self.apply(change_set(changes, f"Write {name}", self.turn, "applied"))
 
     async def search(self, path: str, pattern: str | None, glob: str | None, grant: Grant) -> str:
+        hidden, _ = await asyncio.to_thread(self._secrets.closed, grant, [path])
         return await ripgrep.search(
             lambda argv: process.run(argv, self.root, self._environment(), ripgrep.TIMEOUT),
-            *(self.root, path, pattern, glob, grant.hidden),
+            *(self.root, path, pattern, glob, tuple(hidden)),
         )
 
+    async def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
+        """A confined command's grant with the secret files hidden too, and the repositories."""
+        if within(self._state, self.root):
+            grant = replace(grant, hidden=(*grant.hidden, self._state))
+        folders = [self.root, *grant.visible]
+        hidden, protected = await asyncio.to_thread(self._secrets.closed, grant, folders)
+        return replace(grant, hidden=tuple(dict.fromkeys(hidden))), protected
+
+    async def unconfinable(self) -> str | None:
+        rung = await self.walls.rung()
+        if rung.full:
+            return None
+        text = f"Confinement is {await self.walls.describe()}"
+        if not os.path.exists(told := os.path.join(self._state, f"told-{rung.name}")):
+            os.makedirs(self._state, 0o700, exist_ok=True)
+            os.close(os.open(told, os.O_CREAT, 0o600))
+            self._log.append(Notice(text, "warning"))
+        return text if rung.by == "nothing" else None
+
     async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
-        argv = process.shell(command)
-        if grant.commands == "host":
-            environment = self._environment() | process.UNATTENDED
-            running = await process.start(argv, self.root, environment, tethered=True)
-            if grant.background:
-                return await self.background.adopt(command, running)
-            return await running.finish(timeout)
-        if grant.commands == "confined":
-            from atomic_agent.workspace import confine
-            from atomic_agent.workspace.scratch import scratch
+        if grant.commands != "host":
+            from atomic_agent.workspace.commands import in_place, throwaway
 
-            with scratch(self._state) as tmp:
-                tree = confine.Mount("write", self.root, (self.root,))
-                return await confine.run(argv, tree, tmp, self._state, grant, timeout)
-        return await self._throwaway(command, timeout, grant)
-
-    async def _throwaway(self, command: str, timeout: float, grant: Grant) -> Ran:
-        from atomic_agent.workspace.entries import FOLDER, entry_at
-        from atomic_agent.workspace.ignored import cache, ignored
-
-        written, existing = [], []
-        with self.view() as view:
-            ran = await view.run(command, timeout, grant)
-            for path in sorted(path for path in view.touched() if not cache(path)):
-                place = view.locate(path)
-                old, new = entry_at(f"{self.root}/{path}"), entry_at(place) if place else None
-                if old != new and not {old, new} <= {None, FOLDER}:
-                    written.append(path)
-                    existing += [path] if old else []
-        tampered = bool(set(existing) - ignored(self.root, existing))
-        return Ran(ran.code, ran.output, tuple(written), tampered)
+            run = in_place if grant.commands == "confined" else throwaway
+            return await run(self, command, timeout, grant)
+        argv, environment = process.shell(command), self._environment() | process.UNATTENDED
+        if grant.hidden or grant.locked:
+            argv = await self.walls.veiled(argv, grant)
+        running = await process.start(argv, self.root, environment, tethered=True)
+        if grant.background:
+            return await self.background.adopt(command, running)
+        return await running.finish(timeout)

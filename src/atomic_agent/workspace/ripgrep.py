@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.workspace import PROTECTED, Ran, shown, within
+from atomic_agent.core.workspace import PROTECTED, Ran, shown
 from atomic_agent.workspace import process
 
 TIMEOUT = 60
@@ -24,8 +24,12 @@ def _program() -> str:
 
 
 def _command(root: str, hidden: tuple[str, ...], *options: str) -> list[str]:
-    inside = [shown(path, root) for path in hidden if within(path, root)]
-    escaped = ["/" + re.sub(r"[][*?{}\\!]", r"\\\g<0>", path) for path in inside]
+    # ripgrep knows a path by its name from the root, or, in a search outside, by its whole name.
+    names = [shown(path, root).replace(os.sep, "/") for path in hidden]
+    escaped = [
+        ("**" if os.path.isabs(name) else "/") + re.sub(r"[][*?{}\\! ]", r"\\\g<0>", name)
+        for name in names
+    ]
     # The last glob that matches wins, so these go after any of the caller's.
     excluded = [f"--glob=!{pattern}" for pattern in (*sorted(PROTECTED), *escaped)]
     fixed = ["--no-config", "--hidden", "--no-require-git", "--no-messages"]

@@ -5,36 +5,44 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from atomic_agent.store.files import locked
 
-def remove(folder: str) -> None:
-    # Overlayfs and commands leave folders that not even their owner may enter.
-    for parent, names, _ in os.walk(folder):
-        for name in names:
-            if not os.path.islink(path := os.path.join(parent, name)):
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+
+def remove(path: str) -> None:
+    """Whatever is there, if anything."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):
+        # Overlayfs and commands leave folders that not even their owner may enter.
+        _open_up(path)
+        for parent, names, _ in os.walk(path):
+            for name in names:
+                _open_up(os.path.join(parent, name))
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _open_up(folder: str) -> None:
+    if not os.path.islink(folder):
+        with contextlib.suppress(OSError):
+            os.chmod(folder, 0o700)
 
 
 @contextlib.contextmanager
 def scratch(state: str) -> Iterator[str]:
+    """Each is locked while in use, so one that is not was left by a crash."""
     parent = os.path.join(state, "views")
-    folder = os.path.join(parent, f"{os.getpid()}-{os.urandom(4).hex()}")
-    os.makedirs(folder, 0o700)
-    for name in os.listdir(parent):
-        if not _alive(name.partition("-")[0]):
-            remove(os.path.join(parent, name))
-    try:
+    folder = os.path.join(parent, os.urandom(6).hex())
+    os.makedirs(state, 0o700, exist_ok=True)
+    os.makedirs(parent, 0o700, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        with locked(parent):
+            for other in (os.path.join(parent, name) for name in os.listdir(parent)):
+                with contextlib.suppress(OSError), locked(other, wait=False):
+                    remove(other)
+            os.mkdir(folder, 0o700)
+            stack.enter_context(locked(folder))
+        stack.callback(remove, folder)
         yield folder
-    finally:
-        remove(folder)
-
-
-def _alive(pid: str) -> bool:
-    try:
-        os.kill(int(pid), 0)
-    except ProcessLookupError:
-        return False
-    except (OSError, ValueError):
-        pass
-    return True

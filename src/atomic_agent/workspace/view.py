@@ -1,160 +1,144 @@
 """A copy-on-write view of the workspace.
 
-Commands get it as an overlay, mounted afresh at the workspace's own path. Between commands it is
-not mounted, so file tools read and write its upper layer directly, which costs no process.
+File tools use its layer directly, which costs no process. Each command gets the layer put over
+the workspace afresh, as an overlay or as a copy, so it sees the workspace as it is now.
 """
 
 import asyncio
 import os
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from atomic_agent.core.errors import ToolError
+from msgspec.structs import replace
+
 from atomic_agent.core.workspace import Grant, Ran, shown, within
-from atomic_agent.workspace import confine, process, ripgrep, scratch
-from atomic_agent.workspace.entries import FOLDER, Blobs, Edits, lstat
+from atomic_agent.workspace import process, ripgrep
+from atomic_agent.workspace.confine.sight import Mount
+from atomic_agent.workspace.confine.walls import Cell
+from atomic_agent.workspace.entries import FOLDER, Edits
+from atomic_agent.workspace.layer import Layer, walk
+from atomic_agent.workspace.overlay import overlaid
+from atomic_agent.workspace.packages import installed
 from atomic_agent.workspace.reading import read_file
 
-OPAQUE = "user.overlay.opaque"
-MAX_LINKS = 40
+if TYPE_CHECKING:
+    from atomic_agent.workspace.folder import Folder
 
 
 class View:
-    def __init__(self, root: str, folder: str, state: str, blobs: Blobs) -> None:
-        self.root = root
+    def __init__(self, real: "Folder", folder: str) -> None:
+        self.root = real.root
         self.before_write: Callable[[str], None] = lambda path: None  # may refuse it
-        self._state = state
-        self._blobs = blobs
-        self._upper, self._work, self._tmp = (f"{folder}/{it}" for it in ("upper", "work", "tmp"))
-        self._unmounted = asyncio.Lock()
-        os.mkdir(self._upper)
-        os.mkdir(self._tmp)
+        self._real = real
+        self._layer = Layer(real.root, folder)
+        self._idle = asyncio.Lock()
+        self._installed: set[tuple[str, int]] = set()
 
     def resolve(self, path: str) -> str:
-        todo = os.path.join(self.root, os.path.expanduser(path)).split("/")[::-1]
-        real, links = "/", 0
-        while todo:
-            step = os.path.normpath(os.path.join(real, todo.pop()))
-            place = self.locate(step)
-            if place is None or not os.path.islink(place):
-                real = step
-                continue
-            if (links := links + 1) > MAX_LINKS:
-                raise ToolError(f"{path} leads through too many links.")
-            target = os.readlink(place)
-            todo += target.split("/")[::-1]
-            real = "/" if target.startswith("/") else real
-        return real
+        return self._layer.resolve(path)
 
     def locate(self, path: str) -> str | None:
         """Where the view's version of a path lies on disk, if it has one."""
-        path = os.path.join(self.root, path)
-        if path == self.root or not within(path, self.root):
-            return path
-        upper, lower = self._upper, self.root
-        in_upper = in_lower = True
-        for name in shown(path, self.root).split("/"):
-            in_upper = in_upper and _is_folder(upper)
-            in_lower = in_lower and _is_folder(lower) and not _covers(upper)
-            upper, lower = f"{upper}/{name}", f"{lower}/{name}"
-        if in_upper and (info := lstat(upper)):
-            return None if stat.S_ISCHR(info.st_mode) else upper
-        return lower if in_lower and os.path.lexists(lower) else None
+        return self._layer.locate(path)
+
+    def touched(self) -> set[str]:
+        """Every path at which the view may differ from the workspace."""
+        return self._layer.touched()
+
+    def installed(self) -> set[str]:
+        """The packages and lockfiles that are as a command with the network left them."""
+        return (
+            {path for path, _ in self._installed & self._packages()} if self._installed else set()
+        )
+
+    def put(self, edits: Edits) -> None:
+        """Make the view hold these edits."""
+        for path, entry in sorted(edits.items(), key=lambda edit: edit[0].split("/")):
+            if entry == FOLDER:
+                self._layer.make_folder(path)
+            elif entry:
+                self._real.history.blobs.place(entry, self._layer.vacate(path))
+            else:
+                self._layer.delete(path)
+
+    async def unconfinable(self) -> str | None:
+        return await self._real.unconfinable()
 
     async def read(self, path: str) -> bytes | None:
-        async with self._unmounted:
+        async with self._idle:
             return read_file(self.locate(path))
 
     async def write(self, path: str, old: bytes | None, new: bytes) -> None:
         relative = shown(path, self.root)
         self.before_write(relative)
-        async with self._unmounted:
+        async with self._idle:
             existing = self.locate(path)
             mode = os.stat(existing).st_mode & 0o777 if existing else None
-            target = self._vacate(relative)
+            target = self._layer.vacate(relative)
             with open(target, "xb") as file:
                 file.write(new)
             if mode is not None:
                 os.chmod(target, mode)
 
     async def search(self, path: str, pattern: str | None, glob: str | None, grant: Grant) -> str:
+        if self._layer.empty or not within(path, self.root):
+            return await self._real.search(path, pattern, glob, grant)
+        own = replace(grant, unconfined=True, visible=(*grant.visible, path))
         return await ripgrep.search(
-            lambda argv: self._execute(argv, ripgrep.TIMEOUT, grant),
-            *(self.root, path, pattern, glob, grant.hidden),
+            lambda argv: self._execute(argv, ripgrep.TIMEOUT, own, keep=False),
+            *(self.root, path, pattern, glob, ()),
         )
 
-    async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
-        return await self._execute(process.shell(command), timeout, grant)
+    async def run(self, command: str, timeout: float, grant: Grant, keep: bool = True) -> Ran:
+        """Without `keep`, what the command writes need not stay in the view."""
+        before = self._packages() if grant.network and keep else None
+        ran = await self._execute(process.shell(command), timeout, grant, keep)
+        if before is not None:
+            self._installed |= self._packages() - before
+        return ran
 
-    async def _execute(self, argv: list[str], timeout: float, grant: Grant) -> Ran:
-        async with self._unmounted:
-            scratch.remove(self._work)  # a volatile overlay refuses a used one
-            os.mkdir(self._work)
-            tree = confine.Mount("overlay", self.root, (self.root, self._upper, self._work))
-            return await confine.run(argv, tree, self._tmp, self._state, grant, timeout)
+    def _packages(self) -> set[tuple[str, int]]:
+        written = {
+            (path, entry.stat(follow_symlinks=False).st_ctime_ns)
+            for path, entry in walk(self._layer.upper)
+            if installed(path) and not entry.is_dir(follow_symlinks=False)
+        }
+        return written | {(it, 0) for it in self.touched() if installed(it) and not self.locate(it)}
 
-    def put(self, edits: Edits) -> None:
-        """Make the view hold these edits."""
-        for path, entry in sorted(edits.items(), key=lambda edit: edit[0].split("/")):
-            if entry == FOLDER:
-                self._make_folder(path)
-            elif entry:
-                self._blobs.place(entry, self._vacate(path))
-            elif self.locate(path):
-                os.mknod(self._vacate(path), stat.S_IFCHR, 0)
+    async def _execute(self, argv: list[str], timeout: float, grant: Grant, keep: bool) -> Ran:
+        walls, layer, root = self._real.walls, self._layer, self.root
+        rung, (grant, _) = await walls.rung(), await self._real.closed(grant)
+        hidden = {shown(path, root) for path in grant.hidden if within(path, root)}
+        git = os.path.join(root, ".git")
+        fixed = (
+            [Mount("read", git, (git,))] if os.path.exists(git) and not os.path.islink(git) else []
+        )
+        async with self._idle:
+            layer.unseen |= hidden
+            if rung.overlay:
+                with overlaid(layer, hidden) as tree:
+                    return await walls.run(
+                        rung, argv, Cell(grant, layer.tmp, [tree, *fixed]), timeout
+                    )
+            from atomic_agent.workspace.copies import borrowed, relocated
 
-    def touched(self) -> set[str]:
-        """Every path at which the view may differ from the workspace."""
-        found = set(_walk(self._upper))
-        for path in list(found):
-            if _covers(f"{self._upper}/{path}") and _is_folder(lower := f"{self.root}/{path}"):
-                found.update(_walk(lower, f"{path}/"))
-        return found
-
-    def _make_folder(self, relative: str) -> None:
-        upper = f"{self._upper}/{relative}"
-        if not relative or _is_folder(upper):
-            return
-        self._make_folder(os.path.dirname(relative))
-        replaces = os.path.lexists(upper)
-        if replaces:
-            os.unlink(upper)
-        os.mkdir(upper)
-        if replaces:
-            os.setxattr(upper, OPAQUE, b"y")
-
-    def _vacate(self, relative: str) -> str:
-        """The path's place in the upper layer, with its folders made and nothing in it."""
-        parent = os.path.dirname(relative)
-        if parent and (place := self.locate(parent)) and not _is_folder(place):
-            raise ToolError(f"{parent} is not a folder.")
-        self._make_folder(parent)
-        upper = f"{self._upper}/{relative}"
-        if _is_folder(upper):
-            scratch.remove(upper)
-        elif os.path.lexists(upper):
-            os.unlink(upper)
-        return upper
+            with borrowed(walls.state, root, moved=not rung.full) as copy:
+                await _undisturbed(copy.fill, layer, hidden | ({".git"} if rung.full else set()))
+                cell = Cell(
+                    grant, layer.tmp, [Mount("write", root, (copy.path,)), *fixed], copy.path
+                )
+                if not rung.full:
+                    argv = [relocated(word, root, copy.path) for word in argv]
+                ran = await walls.run(rung, argv, cell, timeout)
+                if keep:
+                    await _undisturbed(copy.collect, layer)
+                return replace(ran, output=relocated(ran.output, copy.path, root))
 
 
-def _is_folder(path: str) -> bool:
-    info = lstat(path)
-    return info is not None and stat.S_ISDIR(info.st_mode)
-
-
-def _covers(upper: str) -> bool:
-    """Whether what is in the upper layer here hides the workspace's folder of the same name."""
-    if not _is_folder(upper):
-        return os.path.lexists(upper)
+async def _undisturbed(work: Callable[..., None], *arguments: object) -> None:
+    """Copy in a thread, and even if cancelled let it end before its folders are removed."""
+    running = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
     try:
-        return os.getxattr(upper, OPAQUE) == b"y"
-    except OSError:
-        return False
-
-
-def _walk(folder: str, prefix: str = "") -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            yield prefix + entry.name
-            if entry.is_dir(follow_symlinks=False):
-                yield from _walk(entry.path, f"{prefix}{entry.name}/")
+        await asyncio.shield(running)
+    finally:
+        await asyncio.wait([running])

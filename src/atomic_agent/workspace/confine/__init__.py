@@ -1,0 +1,1 @@
+"""Confining a command: what it sees, what enforces that, and which way works here."""

@@ -1,0 +1,64 @@
+"""The variables that a confined command gets: only those that are named here."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+
+from atomic_agent.core.workspace import Grant, within
+from atomic_agent.workspace import process
+from atomic_agent.workspace.confine.sight import HOMES, Sight
+
+PASSED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ"),
+    *("PYENV_VERSION", "CARGO_HOME", "RUSTUP_TOOLCHAIN", "GOPATH", "DEVELOPER_DIR", *HOMES),
+    *("SYSTEMROOT", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+)
+WITH_NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "NPM_CONFIG_REGISTRY", "GOPROXY"),
+    "npm_config_registry",
+)
+BROWSERS = "~/.cache/ms-playwright"
+
+
+def confined(grant: Grant, named: Mapping[str, str], tmp: str) -> dict[str, str]:
+    """`named` is where a named check's variables come from, and holds no provider's key."""
+    usual = PASSED + (WITH_NETWORK if grant.network else ())
+    env = {name: os.environ[name] for name in usual if name in os.environ}
+    if os.path.isdir(browsers := os.path.expanduser(BROWSERS)):
+        env.setdefault("PLAYWRIGHT_BROWSERS_PATH", browsers)
+    env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), tmp)
+    env |= {"XDG_CACHE_HOME": f"{tmp}/.cache", "npm_config_cache": f"{tmp}/.npm"}
+    # Bytecode is matched by size and whole seconds, so after a quick edit it would be stale.
+    env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    return env | process.UNATTENDED | {it: named[it] for it in grant.variables if it in named}
+
+
+def in_copy(env: dict[str, str], root: str, copy: str) -> dict[str, str]:
+    """For a copy at another path, whose own code has to be the one that is run."""
+
+    def moved(paths: str) -> list[str]:
+        return [
+            copy + it[len(root) :] if within(it, root) else it for it in paths.split(os.pathsep)
+        ]
+
+    env = env | {it: os.pathsep.join(moved(env[it])) for it in ("PATH", *HOMES) if it in env}
+    sources = [*filter(os.path.isdir, [os.path.join(copy, "src")]), copy, env.get("PYTHONPATH")]
+    return env | {
+        "PYTHONPATH": os.pathsep.join(filter(None, sources)),
+        "GIT_CEILING_DIRECTORIES": os.path.dirname(copy),
+    }
+
+
+def stand_in_home(sight: Sight, tmp: str) -> str:
+    """A home of links to what can be read, since programs stop at a file that they may not."""
+    real, home = os.path.expanduser("~"), os.path.join(tmp, f"home-{os.urandom(4).hex()}")
+    os.mkdir(home)
+    linked: list[str] = []
+    for path in (it for it, seen in sight.items() if seen and within(it, real)):
+        if not any(within(path, it) for it in linked):
+            linked.append(path)
+            with contextlib.suppress(FileExistsError):
+                os.makedirs(os.path.dirname(link := home + path[len(real) :]), exist_ok=True)
+                os.symlink(path, link)
+    return home

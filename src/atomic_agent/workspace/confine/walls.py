@@ -1,0 +1,152 @@
+"""Finding the best rung that works for one workspace, and running a program on it."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+
+from atomic_agent.core.errors import Refusal
+from atomic_agent.core.text import line
+from atomic_agent.core.workspace import Grant, Ran, within
+from atomic_agent.workspace import process
+from atomic_agent.workspace.confine import ladder, mounts, seatbelt, sight, variables
+from atomic_agent.workspace.confine.ladder import NONE, Rung
+from atomic_agent.workspace.confine.launching import HERE, Launcher, Order, entry
+from atomic_agent.workspace.confine.sight import Mount
+from atomic_agent.workspace.layer import Layer
+from atomic_agent.workspace.overlay import overlaid
+from atomic_agent.workspace.scratch import scratch
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+# Writes in its tree, which has to work; then reads and writes a file outside, which must not.
+CANARY = 'echo x >"$1" && ! (read _ <"$2") 2>/dev/null && { (echo x >"$2") 2>/dev/null; exit 0; }'
+PROBE_SECONDS = 30
+STAGE = "/run/atomic-agent"
+
+
+class Cell(Struct, frozen=True):
+    """One command's surroundings."""
+
+    grant: Grant
+    tmp: str  # its own folder for temporary files
+    tree: Sequence[Mount] = ()  # on a full rung, what stands at the workspace's path
+    copy: str = ""  # on any other, the folder that it works in
+
+
+class Walls:
+    def __init__(self, root: str, state: str, environment: Callable[[], Mapping[str, str]]) -> None:
+        self.root = root
+        self.state = state
+        self.found: Rung | None = None
+        self.failures: dict[str, str] = {}  # why each better rung did not work
+        self._environment = environment
+        self._launcher = Launcher()
+        self._probing = asyncio.Lock()
+
+    def close(self) -> None:
+        self._launcher.close()
+
+    async def rung(self) -> Rung:
+        async with self._probing:
+            self.found = self.found or await self._climb()
+        return self.found
+
+    async def describe(self) -> str:
+        """The rung in a line, with what is missing and how to get it."""
+        rung = await self.rung()
+        if rung.full:
+            return f"{rung.name}: {rung.summary}"
+        causes = "; ".join(dict.fromkeys(self.failures.values()))
+        return f"{rung.name}: {rung.summary}{f' ({causes})' if causes else ''}. {ladder.cure()}"
+
+    @property
+    def blank(self) -> str:
+        """An empty file, to stand for one that is hidden."""
+        os.makedirs(self.state, 0o700, exist_ok=True)
+        os.close(os.open(path := os.path.join(self.state, "blank"), os.O_CREAT, 0o400))
+        return path
+
+    async def run(self, rung: Rung, argv: Sequence[str], cell: Cell, timeout: float) -> Ran:
+        grant = cell.grant
+        if any(within(self.root, path) for path in grant.hidden):
+            raise Refusal("The user's rules keep this whole workspace from being read.")
+        env = variables.confined(grant, self._environment(), "/tmp" if rung.full else cell.tmp)
+        if not rung.full:
+            env = variables.in_copy(env, self.root, cell.copy)
+        if rung is NONE:
+            if not grant.unconfined:
+                raise Refusal(f"The command did not run. Confinement is {await self.describe()}")
+            return await process.run(argv, cell.copy, env, timeout, tethered=True)
+        seen = sight.outside(self.root, self.state, grant.hidden, grant.visible)
+        if rung.full:
+            plan = mounts.system(seen, cell.tree, cell.tmp, self.blank)
+            if rung.by == "launcher":
+                order = Order(argv, self.root, env, grant.network, plan)
+            else:
+                order = Order([*_bwrap(plan, self.root, grant.network), *argv], "/", env)
+            return await self._launcher.run(order, timeout)
+        # The real workspace is closed, so that a check cannot pass on its code by mistake.
+        seen[self.root] = False
+        env["HOME"] = variables.stand_in_home(seen, cell.tmp)
+        if rung.by == "seatbelt":
+            argv = seatbelt.command(argv, seen, [cell.copy, cell.tmp], grant.network)
+            return await process.run(argv, cell.copy, env, timeout, tethered=True)
+        access = [cell.copy, cell.tmp, *DEVICES], list(sight.readable(seen | {"/dev": False}))
+        return await self._launcher.run(
+            Order(argv, cell.copy, env, grant.network, access=access), timeout
+        )
+
+    async def veiled(self, argv: list[str], grant: Grant) -> list[str]:
+        """An unconfined command, kept from the paths that rules deny where mounts can do that."""
+        plan = mounts.guards(self.root, grant.hidden, grant.locked, self.blank)
+        by = (await self.rung()).by if plan else None
+        if by == "launcher":
+            return [*entry("veil", [tuple(mount) for mount in plan]), *argv]
+        if by == "bwrap":
+            return [_program(), "--dev-bind", "/", "/", *mounts.for_bwrap(plan), "--", *argv]
+        return argv
+
+    async def _climb(self) -> Rung:
+        for rung in ladder.candidates(self.root):
+            try:
+                await self._probe(rung)
+                return rung
+            except (Refusal, OSError) as error:
+                cause = str(error).removeprefix("The command could not be confined: ")
+                self.failures[rung.name] = line(cause.rstrip("."), 120)
+        return NONE
+
+    async def _probe(self, rung: Rung) -> None:
+        name = f".atomic-agent-probe-{os.urandom(4).hex()}"
+        with scratch(self.state) as folder, contextlib.ExitStack() as stack:
+            layer, canary = Layer(self.root, folder), os.path.join(folder, "canary")
+            with open(canary, "w") as file:
+                file.write("canary\n")
+            tree = Mount("write", self.root, (layer.upper,))
+            if rung.overlay:
+                tree = stack.enter_context(overlaid(layer, ()))
+            argv = ["/bin/sh", "-c", CANARY, "sh", name, canary]
+            ran = await self.run(
+                rung, argv, Cell(Grant(), layer.tmp, [tree], layer.upper), PROBE_SECONDS
+            )
+            held = os.path.exists(f"{layer.upper}/{name}") and os.path.getsize(canary) > 2
+            if ran.code != 0 or not held:
+                raise Refusal(ran.output or "it let a command through")
+
+
+def _program() -> str:
+    # Never from PATH, which may lead into the workspace.
+    if found := shutil.which("bwrap", path="/usr/bin:/usr/local/bin:/run/current-system/sw/bin"):
+        return found
+    raise Refusal("bubblewrap is not installed")
+
+
+def _bwrap(plan: Sequence[Mount], root: str, network: bool) -> list[str]:
+    words = [_program(), *mounts.BWRAP.split(), *([] if network else ["--unshare-net"])]
+    writable = ["/dev", *(it.target for it in plan if it.kind in ("overlay", "write"))]
+    # At a path of its own, since this package may lie in the very workspace.
+    words += mounts.for_bwrap([*plan, Mount("read", STAGE, (HERE,))])
+    return [*words, "--chdir", root, "--", *entry("stage", writable, here=STAGE)]

@@ -1,0 +1,65 @@
+"""Finding the secret files and repositories in a tree. A folder is listed only if it changed."""
+
+import os
+import time
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from atomic_agent.core.private import PACKAGES, secret, secret_names
+from atomic_agent.core.workspace import PROTECTED, Grant, shown, within
+
+SETTLED = 50_000_000  # nanoseconds after which a further change gives a folder another time
+
+
+class Found(Struct):
+    secret: list[str] = []
+    protected: list[str] = []
+    folders: list[str] = []
+
+
+class Secrets:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._listed: dict[str, tuple[int, Found]] = {}
+
+    def closed(self, grant: Grant, folders: Iterable[str]) -> tuple[list[str], list[str]]:
+        """All that a call may not see in these folders, and their protected paths."""
+        hidden, protected = list(grant.hidden), []
+        todo = [it for it in folders if not any(within(it, other) for other in hidden)]
+        skipped = set(hidden)
+        while todo:
+            found = self._list(todo.pop())
+            hidden += [path for path in found.secret if path not in grant.visible]
+            protected += found.protected
+            todo += [path for path in found.folders if path not in skipped]
+        return hidden, protected
+
+    def _list(self, folder: str) -> Found:
+        try:
+            changed = os.stat(folder).st_ctime_ns
+            if (known := self._listed.get(folder)) and known[0] == changed:
+                return known[1]
+            with os.scandir(os.path.join(folder, ".")) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            return Found()
+        except OSError:  # a command could open it again, and read what we could not find
+            return Found(secret=[folder])
+        found, suspect = Found(), secret_names().fullmatch
+        prefix = os.path.join(folder, "")
+        for entry in entries:
+            if (name := entry.name) in PROTECTED:
+                found.protected.append(prefix + name)
+            elif entry.is_dir(follow_symlinks=False):
+                found.folders += [] if name in PACKAGES else [prefix + name]
+            elif (
+                suspect(name)
+                and not entry.is_symlink()
+                and secret(shown(prefix + name, self._root))
+            ):
+                found.secret.append(prefix + name)
+        # Whole seconds mean a filesystem with a coarse clock, and Windows has no time of change.
+        if os.name == "posix" and changed % 10**9 and time.time_ns() - changed > SETTLED:
+            self._listed[folder] = changed, found
+        return found
