@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,11 +24,11 @@ from atomic_agent.loop.window import ContextUse, context_use
 from atomic_agent.models import registry
 from atomic_agent.models.pool import Pool
 from atomic_agent.store.approval_rules import RuleFiles
-from atomic_agent.store.config import load_config
+from atomic_agent.store.config import McpServer, load_config
 from atomic_agent.store.sessions import Sessions, new_id
 from atomic_agent.store.state import state_folder
-from atomic_agent.tools.catalog import ToolView
 from atomic_agent.tools.files import Edit, Read, Search, Write
+from atomic_agent.tools.knowledge import Knowledge
 from atomic_agent.tools.schedule import ScheduleTask
 from atomic_agent.tools.shell import Shell, process_tools
 from atomic_agent.workspace.folder import Folder, existing_folder, repair
@@ -65,6 +65,7 @@ class Agent:
         max_steps: int = MAX_STEPS,
         approve: Approver | None = None,
         state: str | os.PathLike[str] | None = None,
+        mcp_servers: Mapping[str, McpServer] | None = None,
     ) -> None:
         self.root = existing_folder(os.fspath(workspace))
         self.state = os.path.realpath(state) if state else state_folder()
@@ -83,10 +84,18 @@ class Agent:
         self._home = os.path.realpath(os.path.expanduser("~"))
         self._worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
         self._delegate = Delegate(self._shop)
-        unlisted: dict[str, Tool[Any]] = process_tools(self.folder)
-        unlisted["tasks.schedule"] = ScheduleTask(self.state, self.settings)
-        self.tools = Toolbox([*self._worker_tools, self._delegate, ToolView(unlisted)], unlisted)
-        self.system = DEFAULT_SYSTEM_PERSONA
+        known = self._knowledge = Knowledge(
+            self.state,
+            self.root,
+            self.log,
+            lambda: self.config,
+            lambda *call: self._gate.authorize(*call),
+            [ScheduleTask(self.state, self.settings)],
+            mcp_servers,
+        )
+        known.unlisted.update(process_tools(self.folder))
+        self.tools = Toolbox([*self._worker_tools, self._delegate, *known.listed], known.unlisted)
+        self.system = f"{DEFAULT_SYSTEM_PERSONA}\n{known.prompt}"
         self.steering: list[str] = []  # what the model has not been sent yet
         self._running: asyncio.Task[TurnFinished] | None = None
         self._executor = executor
@@ -114,6 +123,7 @@ class Agent:
             self.abort()
             await asyncio.wait([self._running])
         await self.folder.close()
+        await self._knowledge.close()
         for model in (self.model, *self.pool.models):
             await model.close()
         self._sessions.close()
@@ -238,6 +248,8 @@ class Agent:
         try:
             if asked:
                 await self._start(asked)
+            else:
+                await self._knowledge.begin(self.model, None)
             started = self._started()
             self.folder.turn = f"{self.session}-{len(self.log.events) - len(self.log.turn())}"
             loop = self._loop(started.role)
@@ -264,11 +276,13 @@ class Agent:
         earlier = [event for event in self.log.events if isinstance(event, TurnStarted)]
         context = []
         try:
+            if known := await self._knowledge.begin(self.model, asked.text):
+                context.append(known)
             if role == "planner":
                 from atomic_agent.fusion.briefing import briefing
 
                 told = (event.context for event in earlier)
-                gate, checks = self._new_gate(role), self.config.checks
+                gate, checks = self._new_gate(role), self._knowledge.saved_checks
                 context.append(await briefing(asked.text, self.root, gate, checks, told))
             elif earlier and earlier[-1].role == "planner":
                 context.append(SOLO)
@@ -293,6 +307,7 @@ class Agent:
     def _loop(self, role: Role) -> Loop:
         meter = Meter(self.budget, daily=self._sessions.daily_cap(self.config.daily_budget))
         loop = Loop(self.model, self._new_gate(role), self.log, self.system, meter, self.max_steps)
+        loop.shape = self._knowledge.shape
         loop.helper = self.pool.tiers()[0].lease if self.pool.models else None
         return loop
 
@@ -313,5 +328,8 @@ class Agent:
             crew(self._executor, tiers, self.pool),
             self._worker_tools,
             settings,
-            self.config.checks,
+            self._knowledge.checks,
+            lambda task: self._knowledge.notes(
+                pool.models, task.files or (), task.goal, task.skill
+            ),
         )
