@@ -13,14 +13,15 @@ from atomic_agent.cli.options import json_option, workspace_option
 from atomic_agent.cli.output import say_json, say_table
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.log import Log
-from atomic_agent.core.workspace import Grant
 from atomic_agent.models import registry
 from atomic_agent.store.approval_rules import RuleFiles
 from atomic_agent.store.config import config_path, load_config
 from atomic_agent.store.sessions import Sessions
 from atomic_agent.store.state import state_folder
 from atomic_agent.workspace import ripgrep
-from atomic_agent.workspace.folder import Folder, existing_folder
+from atomic_agent.workspace.confine.ladder import NONE
+from atomic_agent.workspace.confine.walls import Walls
+from atomic_agent.workspace.folder import existing_folder
 
 
 class Finding(Struct):
@@ -66,8 +67,8 @@ async def _config(state: str, root: str) -> str:
 
 async def _rules(state: str, root: str) -> str:
     rules = RuleFiles(state, root).current()
-    if rules.broken:
-        raise AgentError(rules.broken)
+    if rules.broken or rules.warnings:
+        raise AgentError(rules.broken or " ".join(rules.warnings))
     return f"{len(rules.rules)} in force"
 
 
@@ -86,10 +87,10 @@ async def _search(state: str, root: str) -> str:
 
 
 async def _confinement(state: str, root: str) -> str:
-    ran = await Folder(root, state, Log(), dict).run("true", 30, Grant(commands="throwaway"))
-    if ran.code != 0:
-        raise AgentError(f"A confined command failed: {ran.output}")
-    return "copy-on-write views, with no network"
+    with closing(Walls(root, state, dict)) as walls:
+        if await walls.rung() is NONE:
+            raise AgentError(await walls.describe())
+        return await walls.describe()
 
 
 PROBES: dict[str, Callable[[str, str], Awaitable[str]]] = {

@@ -25,6 +25,7 @@ from atomic_agent.fusion.roles import Assignment, Desk
 from atomic_agent.gate.dispatch import Toolbox
 from atomic_agent.loop.guards import Stuck
 from atomic_agent.workspace.entries import FOLDER
+from atomic_agent.workspace.packages import folded
 from atomic_agent.workspace.view import View
 
 FEEDBACK = 1500
@@ -99,11 +100,11 @@ class Work:
             blobs = self._shop.folder.history.blobs
             job.edits, dropped = harvest(view, blobs, job.scope, base, self._writable)
             job.dropped = sorted(refused.union(dropped))
-            job.files = [
+            job.files = folded(
                 path
                 for path, entry in job.edits.items()
                 if entry != FOLDER and (entry or not os.path.isdir(f"{view.root}/{path}"))
-            ]
+            )
 
         async def assess(said: str, desk: Desk) -> str | None:
             if task.kind == "question":
