@@ -63,8 +63,8 @@ class Harness:
         await self.close()
 
     async def check(self) -> None:
-        """Find out now, and not in the first turn, whether the model exists."""
-        await self._access.verified(self._settings.model)
+        """Find out now, and not in the first turn, whether the model can be used."""
+        await self._settings.model_for(self._settings.model, self._budget)
 
     def describe(self) -> Json:
         """The diagnostic: all that a model can be offered."""

@@ -1,16 +1,17 @@
 """One sealed conversation."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from atomic_agent.core.errors import Halt, UsageError
-from atomic_agent.core.events import ModelReplied, ToolFinished, TurnFinished, TurnStarted
+from atomic_agent.core.errors import Halt, ModelError, UsageError
+from atomic_agent.core.events import ToolFinished, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Image, Json, Usage
-from atomic_agent.core.model import Model, Request
+from atomic_agent.core.messages import Image, Json
+from atomic_agent.core.model import Model, Request, price_of
 from atomic_agent.core.tool import Outcome, Tool
 from atomic_agent.harness.access import Access
 from atomic_agent.harness.parts import Call, Part, Parts, Result, TurnError
@@ -26,6 +27,7 @@ from atomic_agent.harness.tools import (
     output,
     with_skills,
 )
+from atomic_agent.loop.accounts import bill, charge_in
 from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.steps import Loop, settle
 from atomic_agent.loop.transcript import Transcript
@@ -43,6 +45,15 @@ class Settings(Struct, frozen=True):
     model: str
     retries: int
     max_steps: int
+
+    async def model_for(self, ref: str, budget: float | None) -> Model:
+        model = await self.access.verified(ref)
+        if budget is not None and await price_of(model) is None:
+            raise UsageError(
+                f"A budget needs the price of {ref}. Declare it: "
+                f'models={{"{ref}": ModelSettings(input_price=..., output_price=...)}}.'
+            )
+        return model
 
 
 class _Paused(Exception):
@@ -103,7 +114,7 @@ class Session:
 
     @property
     def spent_usd(self) -> float:
-        return sum(it.cost_usd or 0 for it in self.log.events if isinstance(it, ModelReplied))
+        return sum(it.cost_usd or 0 for it in map(charge_in, self.log.events) if it)
 
     async def run(
         self,
@@ -167,6 +178,17 @@ class Session:
             settle(self.log)
             self.log.append(TurnFinished("aborted", session=self.id, reason=STOPPED))
 
+    async def compact(self) -> None:
+        """Shorten the history now. A turn does so by itself when the window fills up."""
+
+        async def work(seal: Seal) -> Result:
+            model = await self._settings.model_for(self._settings.model, self.budget)
+            await self._loop(model, seal).compact()
+            return Result("ok")
+
+        self._require_answered()
+        await self._await(self._launch(work(Seal(self._prefix))))
+
     def snapshot(self) -> Json:
         """Plain JSON data for `Harness.session(resume=...)`. It can be taken at any time."""
         schema = self._submit.schema if self._submit and self.unfinished else None
@@ -201,7 +223,8 @@ class Session:
         ref = self._settings.model if ref is None else ref
         self._submit = None if wanted is None else Submit(wanted)
         settle(self.log)
-        return self._launch(ref, TurnStarted(output(prompt).text, "", tuple(images), model=ref))
+        started = TurnStarted(output(prompt).text, "", tuple(images), model=ref)
+        return self._launch(self._take_turn(ref, started, Seal(self._prefix)))
 
     def _reopen(self) -> asyncio.Task[Result]:
         self._require_answered()
@@ -209,11 +232,10 @@ class Session:
             raise UsageError("There is no unfinished turn to go on with.")
         started = self.log.turn()[0]
         assert isinstance(started, TurnStarted)
-        return self._launch(started.model, None)
+        return self._launch(self._take_turn(started.model, None, Seal(self._prefix)))
 
-    def _launch(self, ref: str, started: TurnStarted | None) -> asyncio.Task[Result]:
-        seal = Seal(self._prefix)
-        self._turn = asyncio.create_task(self._take_turn(ref, started, seal))
+    def _launch(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        self._turn = asyncio.create_task(work)
         self._turn.add_done_callback(self._ended)
         return self._turn
 
@@ -238,33 +260,32 @@ class Session:
         self._turn = self._parts = None
 
     async def _take_turn(self, ref: str, started: TurnStarted | None, seal: Seal) -> Result:
-        model = await self._settings.access.verified(ref)
+        try:
+            model = await self._settings.model_for(ref, self.budget)
+        except ModelError as error:
+            return Result("failed", reason=str(error))
         if started:
             self.log.append(started)
         try:
-            ended = await conclude(self._work(model, seal), self.log, self.id, model)
+            ended = await conclude(self._work(self._loop(model, seal)), self.log, self.id, model)
         except _Paused:
             self._suspended = True
-            replies = [event for event in self.log.turn() if isinstance(event, ModelReplied)]
-            costs = [reply.cost_usd for reply in replies]
-            cost = None if None in costs else sum(filter(None, costs))
-            usage = sum((reply.usage for reply in replies), Usage())
-            return Result("suspended", usage=usage, cost_usd=cost, pending=self.pending)
+            usage, cost = bill(self.log.turn())
+            return Result("suspended", usage=usage.main, cost_usd=cost, pending=self.pending)
         value = self._submit.value(ended.text) if self._submit and ended.text else None
         reason = STOPPED if ended.status == "aborted" else ended.reason
-        usage = ended.usage.main + ended.usage.workers
-        return Result(ended.status, ended.text, value, usage, ended.cost_usd, reason)
+        return Result(ended.status, ended.text, value, ended.usage.main, ended.cost_usd, reason)
 
-    async def _work(self, model: Model, seal: Seal) -> str:
+    def _loop(self, model: Model, seal: Seal) -> Loop:
         def shape(request: Request) -> Request:
             seal.check(request)
-            return request
+            return replace(request, must_call=True) if self._submit else request
 
-        settings, left = self._settings, self.budget
-        meter = Meter(None if left is None else left - self.spent_usd)
-        gate = SealedGate(self._toolset(), self.log)
-        loop = Loop(model, gate, self.log, self.system_prompt, meter, settings.max_steps)
-        loop.retries, loop.shape = settings.retries, shape
+        gate, meter = SealedGate(self._toolset(), self.log), Meter(self.budget, self.spent_usd)
+        limits = self._settings.max_steps, self._settings.retries
+        return Loop(model, gate, self.log, self.system_prompt, meter, *limits, shape=shape)
+
+    async def _work(self, loop: Loop) -> str:
         text = ""
         try:
             if self._submitted() is None:
