@@ -19,6 +19,8 @@ from atomic_agent.gate.dispatch import Gate
 from atomic_agent.loop.budget import Meter
 from atomic_agent.tools.files import digest
 
+Check = Callable[[], Awaitable[str]]
+
 
 class Assignment(Struct, frozen=True):
     """One attempt at a task."""
@@ -33,11 +35,18 @@ class Assignment(Struct, frozen=True):
 class Desk:
     """Where a task is worked on. All that is done here goes through the gate."""
 
-    def __init__(self, gate: Gate, workspace: Workspace, log: Log, meter: Meter) -> None:
+    def __init__(
+        self, gate: Gate, workspace: Workspace, log: Log, meter: Meter, check: Check | None = None
+    ) -> None:
         self.gate = gate
         self.log = log  # the task's own conversation, kept across its attempts
         self.meter = meter
         self._workspace = workspace
+        self._check = check
+
+    async def check(self) -> str:
+        """Have the host run the task's checks on the work so far. Returns what fails, if any."""
+        return await self._check() if self._check else ""
 
     async def call(self, tool: str, /, **arguments: object) -> str:
         """Call a tool as a model would. Raises `ToolError` unless it succeeds."""
