@@ -62,9 +62,11 @@ class Harness:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def check(self) -> None:
+    async def check(self, model: str | None = None) -> None:
         """Find out now, and not in the first turn, whether the model can be used."""
-        await self._settings.model_for(self._settings.model, self._budget)
+        await self._settings.model_for(
+            self._settings.model if model is None else model, self._budget
+        )
 
     def describe(self) -> Json:
         """The diagnostic: all that a model can be offered."""

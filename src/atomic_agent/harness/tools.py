@@ -96,6 +96,8 @@ async def call(function: Callable[[], object]) -> object:
 
 def output(value: object) -> Output:
     """What a tool returned, as the model gets it."""
+    if isinstance(value, Output):  # as from an MCP server; only the result tool ends a turn
+        return Output(value.text, value.outcome, value.images)
     if isinstance(value, Image):
         return Output("", images=(value,))
     if isinstance(value, str):
