@@ -1,0 +1,1 @@
+"""Front ends for other programs: editors, OpenAI's clients and Telegram."""

@@ -1,0 +1,176 @@
+"""The sealed harness, for hosts: its only tools are those of the session's MCP servers."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from acp import schema
+
+from atomic_agent.bridges.acp import wire
+from atomic_agent.bridges.acp.wire import Bridge, chunk, handler
+from atomic_agent.bridges.speech import BROKE_OFF
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.messages import Json, User
+from atomic_agent.core.tool import ToolSpec
+from atomic_agent.harness import Harness, HostTool, Part, Result, Session, TurnError
+from atomic_agent.store.config import McpServer
+
+if TYPE_CHECKING:
+    from atomic_agent.tools.mcp_client import Connection
+
+
+class Conversation:
+    def __init__(self, session: Session, model: str) -> None:
+        self.session = session
+        self.model = model
+        self._servers: dict[str, Connection] = {}
+        self._titles: dict[str, str] = {}
+        self._listings: set[asyncio.Task[None]] = set()
+        self._calls = 0
+        self.prompting = self.cancelled = False
+
+    async def connect(self, name: str, entry: McpServer, cwd: str) -> None:
+        from atomic_agent.tools.mcp_client import Connection
+
+        async def relist() -> None:
+            with contextlib.suppress(AgentError):  # the next prompt reports it
+                await self._servers[name].tools()
+
+        def changed() -> None:
+            # Hosts wait for this request as a sign that the agent has noticed.
+            self._listings.add(listing := asyncio.create_task(relist()))
+            listing.add_done_callback(self._listings.discard)
+
+        self._servers[name] = Connection(name, entry, cwd, changed=changed)
+        await self._servers[name].start()
+
+    async def list_tools(self) -> None:
+        """Only between turns: a turn keeps the tools that it began with."""
+        listed = [
+            (it, spec) for it, server in self._servers.items() for spec in await server.tools()
+        ]
+        self.session.tools = [self._hosted(server, spec) for server, spec in listed]
+        self._titles = {spec.name: f"mcp__{server}__{spec.name}" for server, spec in listed}
+
+    def updates(self, part: Part) -> Iterator[Json]:
+        if part.type in ("text-delta", "reasoning-delta"):
+            yield chunk(
+                "agent_message" if part.type == "text-delta" else "agent_thought", part.text
+            )
+        elif part.call and part.type == "tool-call":
+            self._calls += 1
+            # Vercel's bridge knows its own tools' calls by this title and these arguments.
+            about = {"title": self._titles[part.call.name], "rawInput": part.call.arguments}
+            yield self._call("tool_call", "in_progress") | about
+        elif part.call:
+            update = self._call("tool_call_update", "failed" if part.error else "completed")
+            yield update | {"content": [wire.text_content(part.text)]}
+
+    async def close(self) -> None:
+        await self.session.close()
+        await asyncio.gather(*(server.close() for server in self._servers.values()))
+
+    def _call(self, kind: str, status: str) -> Json:
+        return {"sessionUpdate": kind, "toolCallId": f"call-{self._calls}", "status": status}
+
+    def _hosted(self, server: str, spec: ToolSpec) -> HostTool:
+        run = partial(self._servers[server].call, spec.name)
+        return HostTool(spec.name, spec.description, spec.parameters, run)
+
+
+class Sealed(Bridge[Conversation]):
+    """`settings` are the keyword arguments of `Harness`."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.harness = Harness(**settings)
+        self._model: str = settings["model"]
+        self.capabilities = {"sessionCapabilities": {"systemPrompt": {}, "close": {}}}
+
+    async def serve(self) -> None:
+        async with self.harness:
+            await super().serve()
+
+    @handler
+    async def new_session(
+        self,
+        cwd: str,
+        mcp_servers: Any = None,
+        system_prompt: schema.SystemPrompt | None = None,
+        **meta: object,
+    ) -> Json:
+        await self.harness.check()
+        text = meta.get("systemPrompt")
+        if system_prompt:  # there is no prompt of our own, so appending and overriding are one
+            if system_prompt.mode not in ("append", "override"):
+                raise UsageError("A system prompt's mode is append or override.")
+            text = wire.read_prompt(system_prompt.content).text
+        if not isinstance(text, str | None):
+            raise UsageError("_meta.systemPrompt must be a string.")
+        conversation = Conversation(self.harness.session(system_prompt=text), self._model)
+        try:
+            for name, entry in wire.read_servers(mcp_servers).items():
+                await conversation.connect(name, entry, cwd)
+        except BaseException:
+            await conversation.close()
+            raise
+        self.sessions[conversation.session.id] = conversation
+        return {"sessionId": conversation.session.id} | _options(conversation)
+
+    @handler
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: object, **_: object
+    ) -> Json:
+        conversation = self.find(session_id)
+        if config_id != "model":
+            raise UsageError(f"There is no option {config_id}. There is model.")
+        await self.harness.check(str(value))
+        conversation.model = str(value)
+        return _options(conversation)
+
+    @handler
+    async def prompt(self, session_id: str, prompt: list[object], **meta: object) -> Json:
+        conversation, wanted = self.find(session_id), meta.get("outputSchema")
+        if not isinstance(wanted, dict | None):
+            raise UsageError("_meta.outputSchema must be a JSON Schema object.")
+        if conversation.prompting:
+            raise UsageError("A turn is running. Wait for it, or cancel it first.")
+        conversation.prompting, conversation.cancelled = True, False
+        try:
+            result = await self._turn(conversation, wire.read_prompt(prompt), wanted)
+        finally:
+            conversation.session.abort()  # the request itself may have been cancelled
+            conversation.prompting = False
+        await self.flush()
+        return wire.ending(result.status, result.reason, {"turn": msgspec.to_builtins(result)})
+
+    async def cancel(self, session_id: str, **_: object) -> None:
+        if conversation := self.sessions.get(session_id):
+            conversation.cancelled = True
+            conversation.session.abort()
+
+    async def _turn(self, conversation: Conversation, prompt: User, wanted: Json | None) -> Result:
+        session, result, said = conversation.session, Result("aborted"), False
+        await conversation.list_tools()
+        if conversation.cancelled:
+            return result
+        try:
+            async for part in session.stream(
+                prompt.text, output_schema=wanted, model=conversation.model, images=prompt.images
+            ):
+                if part.type == "retry" and said:
+                    self.send(session.id, chunk("agent_message", BROKE_OFF))
+                said = part.type == "text-delta" or (said and part.type == "text-end")
+                for update in conversation.updates(part):
+                    self.send(session.id, update)
+                result = part.result or result
+        except TurnError as error:
+            return error.result
+        return result
+
+
+def _options(conversation: Conversation) -> Json:
+    return {"configOptions": [wire.select("model", conversation.model, {conversation.model: ""})]}
