@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from atomic_agent.commands import welcome
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.desktop.conversation import Conversation
 from atomic_agent.desktop.downloads import Downloads
@@ -48,6 +49,7 @@ class Desk:
         self._open: dict[str, Conversation] = {}
         self._new: dict[str, str] = {}  # the folders of conversations that are not stored yet
         self._chores: set[asyncio.Task[None]] = set()
+        self._first_run = True
         self._start = self.begin(folder) if folder else self._latest()
 
     async def close(self) -> None:
@@ -114,7 +116,9 @@ class Desk:
                 "start": self._start,
                 "downloads": self.downloads.state(),
             }
-            if name:
+            if self._is_first_run():
+                shown["welcome"] = True
+            elif name:
                 try:
                     conversation = self.conversation(name)
                     if first is None:
@@ -138,6 +142,13 @@ class Desk:
             {"path": path, "name": os.path.basename(path) or path, "conversations": rows}
             for path, rows in listed.items()
         ]
+
+    def _is_first_run(self) -> bool:
+        try:
+            self._first_run = self._first_run and welcome.needed(self.state)
+        except UsageError:  # the configuration is broken, and each screen will say how
+            self._first_run = False
+        return self._first_run
 
     def _latest(self) -> str | None:
         return next((it.id for it in self.sessions.list(limit=1)), None)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from atomic_agent.desktop.app import Door, application
 from atomic_agent.desktop.browser import browse
 from atomic_agent.desktop.desk import Desk, Frame
+from atomic_agent.store.sessions import Sessions
 from atomic_agent.web.server import Server
 
 NO_WEB_VIEW = "There is no web view here, so the browser opens. Ctrl+C or Quit ends the app."
@@ -15,7 +16,10 @@ NO_WEB_VIEW = "There is no web view here, so the browser opens. Ctrl+C or Quit e
 
 class App:
     def __init__(self, state: str, folder: str | None) -> None:
+        Sessions(state).close()  # one that cannot be opened is refused before any window is up
         self.door = Door(Server())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: self.door.server.stop())
         self._state = state
         self._folder = folder
         self._frame: Frame | None = None
@@ -32,8 +36,6 @@ class App:
         with ThreadPoolExecutor(1) as thread:  # a window needs the main thread for itself
             serving = thread.submit(self.serve)
             serving.add_done_callback(lambda _: window.close())
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: self.door.server.stop())
             try:
                 if not window.show():
                     self._frame = None

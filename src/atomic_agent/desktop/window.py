@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import threading
 
 import webview
 
@@ -27,7 +26,8 @@ class Window:
         )
         assert window
         self._window = window
-        self._showing = threading.Event()
+        self._showing = False
+        self._unwanted = False
 
     def show(self) -> bool:
         """On the main thread, until it is closed. False if this system has no web view."""
@@ -35,17 +35,19 @@ class Window:
         if sys.platform == "linux" and not displayed:
             return False
         logging.getLogger("pywebview").setLevel(logging.CRITICAL)  # a traceback for each toolkit
-        self._window.events.shown += self._showing.set
+        self._window.events.shown += self._shown
         try:
             webview.start(icon=ICON if sys.platform == "linux" else None)
         except webview.WebViewException:
             return False
         finally:
-            self._showing.clear()
+            self._showing = False
         return True
 
     def close(self) -> None:
-        if self._showing.is_set():
+        """From any thread, also before it is up."""
+        self._unwanted = True
+        if self._showing:
             self.ask_before_closing(False)
             self._window.destroy()
 
@@ -55,3 +57,8 @@ class Window:
 
     def ask_before_closing(self, ask: bool) -> None:
         self._window.confirm_close = ask
+
+    def _shown(self) -> None:
+        self._showing = True
+        if self._unwanted:
+            self.close()
