@@ -5,25 +5,26 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+NAMES = ("chromium", "chromium-browser", "google-chrome", MAC)
 PATIENCE = 60_000  # milliseconds: only a failing test waits this long
+
+
+def launch_chromium(playwright):
+    path = next(filter(None, map(shutil.which, NAMES)), None)
+    if not path:
+        pytest.skip("Chromium is not installed")
+    # No name resolves, so neither a page nor the browser itself can reach beyond loopback.
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    return playwright.chromium.launch(executable_path=path, args=[offline, "--no-proxy-server"])
 
 
 @pytest.fixture(scope="module")
 def browser():
     """For one module only: while it lives, asyncio tests cannot run in this process."""
-    path = next(filter(None, map(shutil.which, NAMES)), None)
-    if not path:
-        pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE)
-    # No name resolves, so neither a page nor the browser itself can reach beyond loopback.
-    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(
-            executable_path=path, args=[offline, "--no-proxy-server"]
-        )
+    with sync_playwright() as playwright, launch_chromium(playwright) as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture

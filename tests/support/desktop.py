@@ -35,7 +35,7 @@ class Desktop:
 
     def close(self):
         self.http.close()
-        if self.process.returncode is None:
+        if not self.process.stdout.closed:
             self.process.send_signal(signal.SIGTERM)
             ended = finish(self.process)
             assert ended.code == 0, ended.err

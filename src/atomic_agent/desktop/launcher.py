@@ -67,7 +67,7 @@ def _bundle() -> Path:
     }
     _write(bundle / "Contents/Info.plist", plistlib.dumps(about))
     _write(bundle / "Contents/Resources/icon.icns", (STATIC / "icon.icns").read_bytes())
-    script = f"#!/bin/sh\nexec {shlex.join(_command())}\n"
+    script = f'#!/bin/sh\nexec {shlex.join(_command())} "$@"\n'
     _write(bundle / "Contents/MacOS/atomic-agent", os.fsencode(script)).chmod(0o755)
     return bundle
 

@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec.structs import replace
+
 from atomic_agent.desktop.desk import Desk
 from atomic_agent.gate.rules import Rule
 from atomic_agent.store.approval_rules import RuleFiles
@@ -23,13 +25,15 @@ async def set_level(desk: Desk, level: int) -> None:
     desk.reconfigure()
 
 
-async def add(desk: Desk, rule: Rule) -> None:
-    _files(desk).add(rule)
+async def add(desk: Desk, rule: Rule, folder: str | None) -> None:
+    if rule.path and folder:  # saved as it is, a relative path would count in every project
+        rule = replace(rule, path=os.path.join(folder, os.path.expanduser(rule.path)))
+    _files(desk, folder).add(rule)
 
 
 async def remove(desk: Desk, id: str, folder: str | None) -> None:
     _files(desk, folder).remove(id)
 
 
-def _files(desk: Desk, folder: str | None = None) -> RuleFiles:
+def _files(desk: Desk, folder: str | None) -> RuleFiles:
     return RuleFiles(desk.state, folder or os.path.expanduser("~"))

@@ -67,6 +67,7 @@ function approvals() {
     );
   const add = ({ decision, matcher, value }) =>
     act("approvals/add", {
+      folder,
       rule: { decision, [matcher]: matcher === "commandPrefix" ? [value] : value.trim() },
     });
   return [
@@ -84,7 +85,7 @@ function approvals() {
         ".fields",
         add,
         labelled("Decision", select(["deny", "ask", "allow"], undefined, { name: "decision" })),
-        labelled("For", select(MATCHERS, undefined, { name: "matcher" })),
+        labelled("Matching", select(MATCHERS, undefined, { name: "matcher" })),
         field("Value", "value", { required: true, placeholder: "git push" }),
         submitButton("Add rule"),
       ),
