@@ -1,7 +1,9 @@
 """Combining what passed, and applying it as one change set or keeping it."""
 
+import msgspec
+
 from atomic_agent.core.errors import Conflict, Refusal
-from atomic_agent.core.events import ChangesKept, CheckResult
+from atomic_agent.core.events import ChangesKept, ChangesLanding, CheckResult
 from atomic_agent.core.text import line, listed
 from atomic_agent.core.tool import Intent
 from atomic_agent.fusion.checks import Checks, expand, failures
@@ -45,7 +47,7 @@ class Landing:
                     job.end("denied", str(refusal))
                 return self.keep(jobs, "kept")
             else:
-                return self._judge(jobs)
+                return None
         return None
 
     def keep(self, jobs: list[Job], state: State) -> None:
@@ -102,6 +104,10 @@ class Landing:
         intent = Intent("write", listed(paths), tuple(f"{shop.folder.root}/{it}" for it in paths))
         results = tuple(await self._together(jobs, self._shared))
         await shop.judge("action").authorize("fs.write", intent, preview, results)
+        self._judge(jobs)
+        entries = {it.path: msgspec.json.encode(it.new).decode() for it in record.changes}
+        verdicts = [job.result(self._shared) for job in jobs]
+        shop.log.append(ChangesLanding(record.id, entries, verdicts))
         shop.folder.apply(record)
         self.landed = jobs
 
