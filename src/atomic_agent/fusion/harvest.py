@@ -16,6 +16,7 @@ from atomic_agent.workspace.entries import (
     entry_at,
     lstat,
     parents,
+    printable,
 )
 from atomic_agent.workspace.ignored import cache, ignored
 from atomic_agent.workspace.view import View
@@ -44,7 +45,10 @@ def harvest(
         old, new = before(path), entry_at(place) if place else None
         if old == new or (old is None and new == FOLDER and path not in scope.patterns):
             continue
-        if old == FOLDER and new is None:
+        names = path + (new.content if new else "")
+        if printable(names) != names:
+            dropped.append(printable(path))
+        elif old == FOLDER and new is None:
             emptied.append(path)
         elif ours and not protected(path) and new != OTHER and writable(path):
             edits[path] = blobs.capture(place) if place else None

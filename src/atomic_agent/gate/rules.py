@@ -27,6 +27,16 @@ PATH_CATEGORIES = {
     "read": ("fs_read_outside", "state_secret"),
     "write": ("fs_write_workspace", "fs_write_home"),
 }
+WORDS = {
+    "fs_write_workspace": "changes to files in the workspace",
+    "fs_write_home": "changes to files in the home folder",
+    "fs_read_outside": "reading outside the workspace",
+    "state_secret": "secret files",
+    "http": "web requests",
+    "shell": "commands",
+    "network": "confined commands with the network",
+}
+QUALIFIERS = {"shell": "unconfined", "network": "confined, with the network"}
 SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
 
 
@@ -52,7 +62,9 @@ class Rule(Struct, frozen=True, rename="camel", omit_defaults=True):
         prefix = self.command_prefix and f"{' '.join(self.command_prefix)} …"
         command = self.command or prefix
         parts = [f"`{command}`" if command else self.tool, self.path and f"in {self.path}"]
-        kind = f"({self.category})" if self.category and any(parts) else self.category
+        kind = self.category and WORDS.get(self.category, self.category)
+        if any(parts):
+            kind = QUALIFIERS.get(self.category or "") if self.decision == "allow" else None
         return " ".join(filter(None, [*parts, kind])) or "everything"
 
     @property

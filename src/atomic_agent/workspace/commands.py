@@ -12,7 +12,7 @@ from atomic_agent.workspace import process
 from atomic_agent.workspace.confine.mounts import guards
 from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
-from atomic_agent.workspace.entries import FOLDER, entry_at, is_folder, parents
+from atomic_agent.workspace.entries import FOLDER, entry_at, is_folder, parents, printable
 from atomic_agent.workspace.ignored import cache, ignored
 from atomic_agent.workspace.scratch import remove, scratch
 from atomic_agent.workspace.view import View
@@ -35,7 +35,7 @@ async def throwaway(folder: "Folder", command: str, timeout: float, grant: Grant
                 written.append(path)
                 existing.append(path)
     tampered = bool(set(existing) - ignored(folder.root, existing))
-    return Ran(ran.code, ran.output, tuple(written), tampered)
+    return Ran(ran.code, ran.output, tuple(map(printable, written)), tampered)
 
 
 async def in_place(folder: "Folder", command: str, timeout: float, grant: Grant) -> Ran:
@@ -108,7 +108,7 @@ def _write_back(view: View, closed: tuple[str, ...]) -> tuple[str, ...]:
                 if os.path.islink(real) or os.path.islink(place):
                     remove(real)
                 shutil.move(place, real)
-    return tuple(refused)
+    return tuple(map(printable, refused))
 
 
 def _real(root: str, path: str) -> str:

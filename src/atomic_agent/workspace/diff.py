@@ -1,7 +1,6 @@
 """Changes as a unified diff."""
 
 import difflib
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -30,7 +29,7 @@ def of_changes(changes: Iterable[Change], blobs: Blobs) -> str:
         if folder := package_folder(change.path):
             packages[folder] += 1
             continue
-        path = os.fsencode(change.path).decode(errors="replace")
+        path = change.path
         old, new = (it if it and it.kind != "folder" else None for it in (change.old, change.new))
         if max(sizes := (blobs.size(old), blobs.size(new))) > SIZE_LIMIT:
             parts.append(_head(path, old, new) + OPAQUE.format(*sizes))

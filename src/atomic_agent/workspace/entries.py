@@ -73,6 +73,11 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
+def printable(path: str) -> str:
+    """The path itself, unless its name is not UTF-8, which no log or record can hold."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def is_folder(path: str) -> bool:
     info = lstat(path)
     return info is not None and stat.S_ISDIR(info.st_mode)

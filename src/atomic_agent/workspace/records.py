@@ -1,7 +1,6 @@
 """Change sets as they are stored, and the bound on what they keep."""
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Sequence
@@ -37,8 +36,7 @@ class ChangeSet(Struct, frozen=True):
     @property
     def files(self) -> list[str]:
         """A folder of installed packages counts as one."""
-        names = folded(change.path for change in self.changes if change.is_file)
-        return [os.fsencode(name).decode(errors="replace") for name in names]
+        return folded(change.path for change in self.changes if change.is_file)
 
 
 class _Versioned(Struct):
@@ -120,17 +118,16 @@ def _contents(records: Sequence[ChangeSet]) -> set[str]:
 T = TypeVar("T")
 
 
-# The standard library's JSON, since it can hold a file's name that is not UTF-8.
 def store(path: str, value: Struct) -> None:
-    publish(path, json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode())
+    publish(path, msgspec.json.encode(value))
 
 
 def load(path: str, kind: type[T]) -> T:
     try:
         with open(path, "rb") as file:
-            document = json.load(file)
-        if msgspec.convert(document, _Versioned).version > VERSION:
+            data = file.read()
+        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
             raise AgentError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
-        return msgspec.convert(document, kind)
-    except ValueError as error:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.MsgspecError as error:
         raise AgentError(f"{path} is damaged ({error}). Move it away to go on.") from None
