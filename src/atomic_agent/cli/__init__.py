@@ -22,6 +22,8 @@ COMMANDS = {
     "login": "Sign in with ChatGPT, to use your plan",
     "task": "Run work in the background, now or on a schedule",
     "desktop": "Open the desktop app",
+    "acp": "Speak the Agent Client Protocol, for editors and hosts",
+    "serve": "Run turns behind an OpenAI-style endpoint",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
