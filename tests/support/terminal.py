@@ -55,6 +55,7 @@ class User:
         text = re.sub(
             r"[\d.]+ tok/s.*?(?= \w+( │)?$| │$)", _same_width("N tok/s"), self.screen, flags=re.M
         )
+        text = re.sub(r"~\$[\d.]+", _same_width("~$N"), text)
         text = re.sub(r"· (\d+ min )?\d+ s\b", "· N s", text)
         return re.sub(r"\b[0-9a-f]{8}([0-9a-f]{4})?\b", _same_width("ID"), text)
 
@@ -80,7 +81,7 @@ class User:
         await self.type(text)
         await self.press("enter")
 
-    async def sees(self, *words, gone=(), seconds=60):
+    async def sees(self, *words, gone=(), seconds=8):
         deadline = time.monotonic() + seconds
         while True:
             screen = self.screen
@@ -94,6 +95,12 @@ class User:
         await self.sees(*words, "Ask, or describe", gone=["esc stops"])
         await self.pilot.pause(0.01)
         return self.screen
+
+    async def leaves(self):
+        async with asyncio.timeout(60):
+            while self.app.return_code is None:
+                await asyncio.sleep(0.03)
+        assert self.app.return_code == 0
 
     async def click(self, words):
         lines = self.screen.split("\n")

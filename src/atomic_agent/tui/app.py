@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from textual import work
+from textual import events, work
 from textual.app import App
 
 from atomic_agent.commands import registry, welcome
@@ -11,10 +11,13 @@ from atomic_agent.commands.live import Live
 from atomic_agent.commands.results import Result
 from atomic_agent.core.errors import AgentError
 from atomic_agent.store.state import state_folder
+from atomic_agent.tui.card import Card
 from atomic_agent.tui.help import with_keys
 from atomic_agent.tui.home import Home
 from atomic_agent.tui.panel import Panel
 from atomic_agent.tui.style import CSS
+
+TRUST = "/trust once"
 
 
 class Terminal(App[None]):
@@ -41,6 +44,12 @@ class Terminal(App[None]):
         else:
             await self._open()  # before any key is handled, so that what is typed ahead is kept
         return None
+
+    async def on_event(self, event: events.Event) -> None:
+        # A card's keys are taken here, in order: one may move the focus before the next is sent on.
+        fresh = isinstance(event, events.Key) and not event.is_forwarded and event
+        if not (fresh and isinstance(self.focused, Card) and self.focused.take(fresh)):
+            await super().on_event(event)
 
     async def on_unmount(self) -> None:
         if self.home:
@@ -70,7 +79,7 @@ class Terminal(App[None]):
             self._fail(error)
         else:
             await self.push_screen(self.home)
-            self.call_after_refresh(self._command, *commands, "/trust once")
+            self.call_after_refresh(self._command, *commands, TRUST)
 
     def _changed(self, entries: list[int]) -> None:
         if self.home:
@@ -97,6 +106,9 @@ class Terminal(App[None]):
             self.exit()
             return Result()
         result = await self.home.live.command(line)
+        if line == TRUST and result.title and self.home.editor.text:
+            # Someone who is in mid-sentence must not answer it with their next letter.
+            return Result("This folder has rules or skills that are not trusted yet. See /trust.")
         return with_keys(result) if name == "help" else result
 
     async def _follow(self, result: Result) -> str | None:

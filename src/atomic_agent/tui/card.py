@@ -1,17 +1,16 @@
 """The approval card: what would happen, its proof, and the five answers."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.message import Message
 from textual.strip import Strip
 
 from atomic_agent.commands.diffs import is_diff
 from atomic_agent.commands.wording import counted
 from atomic_agent.core.events import ApprovalRequested, Choice
-from atomic_agent.core.text import head
+from atomic_agent.core.text import head, line
 from atomic_agent.tui.board import verdict
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.footer import Lines
@@ -25,18 +24,25 @@ ANSWERS: dict[str, tuple[Choice, str]] = {
     "n": ("reject", "Reject"),
     "a": ("abort", "Abort run"),
 }
+LASTING = {"c": "until this conversation ends", "r": "from now on"}
 SCROLLS = {"up": -1, "down": 1}
+ORDINARY = ("fs_write_workspace", "shell", "other")
+SCOPES = {"fs_write_workspace": "every change to a file in this folder"}
 CHECKS = 4  # lines
 
 
 class Card(Vertical, can_focus=True):
-    @dataclass
-    class Answered(Message):
-        card: str
-        choice: Choice
+    """`write` sends the keys to the editor, with any letter that was held back."""
 
-    def __init__(self, request: ApprovalRequested) -> None:
+    def __init__(
+        self,
+        request: ApprovalRequested,
+        answer: Callable[[Choice], None],
+        write: Callable[[str], None],
+    ) -> None:
         super().__init__()
+        self._answer, self._write = answer, write
+        self._held = ""  # the key of a lasting answer, until it is confirmed
         self.request = request
         self.hint = ""  # shown in place of the answers, while the keys go to the editor
         # A command is never read as a diff, which would hide part of it.
@@ -46,7 +52,9 @@ class Card(Vertical, can_focus=True):
         self.pager = Pager(lambda: len(diff) or len(self._rows), diff.draw if diff else self._row)
         self.foot = Lines(self._foot)
         # Without a scope, the lasting answers would count only once.
-        self._answers = {key: it for key, it in ANSWERS.items() if request.scope or key not in "cr"}
+        self._answers = {
+            key: it for key, it in ANSWERS.items() if request.scope or key not in LASTING
+        }
 
     def compose(self) -> ComposeResult:
         yield Lines(self._head)
@@ -58,11 +66,27 @@ class Card(Vertical, can_focus=True):
         around = 8 + min(len(self.request.checks), CHECKS)
         self.pager.styles.max_height = max(min(height - around, height * 2 // 3), 2)
 
-    def on_key(self, event: events.Key) -> None:
-        if answer := self._answers.get(event.key.casefold()):
-            self.post_message(self.Answered(self.request.id, answer[0]))
-        elif event.key in SCROLLS:
-            self.pager.move(SCROLLS[event.key])
+    def take(self, event: events.Key) -> bool:
+        """Whether the key was the card's. A letter that answers nothing starts a message."""
+        held, self._held = self._held, ""
+        key = event.key.casefold()
+        self.foot.redraw()
+        if held and key in ("enter", "escape"):
+            if key == "enter":
+                self._answer(ANSWERS[held.casefold()][0])
+        elif key in SCROLLS:
+            self.pager.move(SCROLLS[key])
+        elif event.is_printable and (held or key not in self._answers):
+            self._write(held)
+            return False
+        elif key in LASTING:  # "can you" and "remember" start with these, so they need Enter
+            self._held = event.key
+            self.foot.redraw()
+        elif key in self._answers:
+            self._answer(ANSWERS[key][0])
+        else:
+            return False
+        return True
 
     def _head(self, width: int) -> list[Strip]:
         request, intent = self.request, self.request.intent
@@ -71,9 +95,11 @@ class Card(Vertical, can_focus=True):
         else:
             title = "Run this command?" if intent.command else f"Allow {request.tool}?"
         parts: list[Part] = [(title, "bold yellow"), *self._diff.counts]
-        parts += [] if self._diff or intent.command else [f" {intent.summary}"]
+        parts += [] if self._diff or intent.command else [f" {head(intent.summary, 100)}"]
         parts += [(f" It asks for {intent.reach} access.", "bold")] if intent.reach else []
-        return [*wrap(width, *parts, (f"  {request.category}", "dim"))[:3], BLANK]
+        if request.category not in ORDINARY:
+            parts.append((f" Category: {request.category}", "bold"))
+        return [*wrap(width, *parts)[:3], BLANK]
 
     def _row(self, index: int, width: int) -> list[Strip]:
         prompt = "" if not self.request.intent.command else "  " if index else "$ "
@@ -88,7 +114,9 @@ class Card(Vertical, can_focus=True):
         if rest := checks[len(lines) :]:
             passing = sum(it.passed for it in rest)
             lines.append(span((f"  and {len(rest)} more checks, of which {passing} pass", "dim")))
+        if self._held:
+            scope = line(SCOPES.get(self.request.scope, self.request.scope), width)
+            hint = f"Enter allows {scope}, {LASTING[self._held.casefold()]}. Esc goes back."
+            return [BLANK, *lines, *wrap(width, (hint, "yellow"))]
         answers = render(keys(*((key, it[1]) for key, it in self._answers.items())), width)
-        if scope := self.request.scope:
-            answers += wrap(width, (f"c and r allow {head(scope, 300)}", "dim"))
         return [BLANK, *lines, *(wrap(width, (self.hint, "yellow")) if self.hint else answers)]

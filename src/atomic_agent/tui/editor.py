@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -15,12 +14,12 @@ from atomic_agent.core.text import inert
 
 PASTE_LINES, PASTE_SIZE = 10, 2000  # a longer paste shows as one marker
 _MARKER = re.compile(r"\[Paste #\d+: [^\]]*\]")
+_ACTIONS = {it.key: it.action for it in Binding.make_bindings(TextArea.BINDINGS)}
+_ACTIONS |= dict.fromkeys(("ctrl+j", "shift+enter", "alt+enter"), "newline")
 
 
 class Editor(TextArea):
     """`earlier` gives what the user has sent before, oldest first. `keys` may take any key."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter,alt+enter", "newline")]
 
     @dataclass
     class Sent(Message):
@@ -53,7 +52,7 @@ class Editor(TextArea):
         self.clear()
         self.post_message(self.Sent(text))
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
         row, column = self.cursor_location
         if self._keys(event.key):
             pass
@@ -65,6 +64,9 @@ class Editor(TextArea):
             self._recall(1)
         elif event.key == "down" and self.navigator.is_last_wrapped_line((row, column)):
             self._recall(-1)
+        elif action := _ACTIONS.get(event.key):
+            # As a binding it would run after the letters that follow it in the same burst.
+            await self.run_action(action)
         else:
             return
         event.stop()

@@ -84,8 +84,9 @@ class Entries:
             words = f"Kept, not applied: {listed(change.files)}. See /changes {change.id}"
             return hang(("! ", "yellow"), wrap(width - 2, words))
         diff = Diff(self._diff_of(change.id))
+        named = not titled and len(diff.files) == 1  # by the call above it
         count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
-        lines = [line for index in range(count) for line in diff.draw(index, width - 2)]
+        lines = [line for index in range(named, count) for line in diff.draw(index, width - 2)]
         if not unfolded and (len(diff) > count or len(lines) > 2 * DIFF):
             lines = [*lines[: 2 * DIFF], folded(len(diff) - count + len(lines[2 * DIFF :]))]
         elif len(diff) > count:

@@ -14,7 +14,7 @@ from atomic_agent.commands.conversation import next_mode
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.registry import parse
 from atomic_agent.core.errors import AgentError
-from atomic_agent.core.events import Answer
+from atomic_agent.core.events import Answer, Choice
 from atomic_agent.tui import footer
 from atomic_agent.tui.card import Card
 from atomic_agent.tui.chatview import ChatView
@@ -122,13 +122,6 @@ class Home(Screen[None]):
         self._to_card()
         self.paint()
 
-    def on_card_answered(self, answered: Card.Answered) -> None:
-        if answered.choice == "reject":
-            self._rejecting = True
-            self._to_editor()
-        else:
-            self.live.answer(answered.card, Answer(answered.choice))
-
     def on_text_selected(self) -> None:
         if text := self.get_selected_text():
             self.app.copy_to_clipboard(text)
@@ -199,12 +192,23 @@ class Home(Screen[None]):
             self._card, self._rejecting = None, False
             self._to_editor()
         if request:
-            self._card = Card(request)
+            self._card = Card(request, self._answer, self._write)
             self.mount(self._card, before=self._composer)
             self.app.bell()
             # Someone who is in mid-sentence must not answer it with their next letter.
             if not self.editor.text:
                 self._to_card()
+
+    def _answer(self, choice: Choice) -> None:
+        if choice == "reject":
+            self._rejecting = True
+            self._to_editor()
+        elif self._card:
+            self.live.answer(self._card.request.id, Answer(choice))
+
+    def _write(self, letter: str) -> None:
+        self._to_editor()
+        self.editor.insert(letter)
 
     def _to_card(self) -> None:
         if self._card:

@@ -1,6 +1,7 @@
 """A list of rows to pick from, in columns."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 from textual import events
@@ -21,6 +22,7 @@ class Menu(Lines):
         self._room, self._picked = room, picked
         self._first = 0
         self._widths: list[int] = []
+        self._marked = self._pickable = False
 
     @property
     def row(self) -> Row | None:
@@ -29,11 +31,11 @@ class Menu(Lines):
     def show(self, rows: Sequence[Row]) -> None:
         self.rows, self._first = rows, 0
         self.cursor = next((at for at, row in enumerate(rows) if row.current), 0)
-        columns = range(max((len(row.cells) for row in rows), default=0))
-        self._widths = [
-            max(cell_len(row.cells[at][:200]) for row in rows if len(row.cells) > at)
-            for at in columns
-        ]
+        tabled = [row.cells for row in rows if len(row.cells) > 1]  # a lone cell takes the line
+        columns = zip_longest(*tabled, fillvalue="")
+        self._widths = [max(cell_len(cell[:200]) for cell in column) for column in columns]
+        self._marked = any(row.current for row in rows)
+        self._pickable = any(row.command is not None for row in rows)
         self.redraw()
 
     def move(self, step: int) -> None:
@@ -60,10 +62,13 @@ class Menu(Lines):
         room = self._room()
         self._first = min(max(self._first, self.cursor - room + 1), self.cursor)
         widths = self._widths.copy()
-        while widths and sum(widths) + 2 * len(widths) + 2 > width and max(widths) > 8:
+        while (
+            widths and sum(widths) + 2 * len(widths) + 2 * self._marked > width and max(widths) > 8
+        ):
             widths[widths.index(max(widths))] -= 1
+        cursor = self.cursor if self._pickable or len(self.rows) > room else None
         lines = [
-            cut(self._line(row, widths, at == self.cursor), width)
+            cut(self._line(row, widths if row.cells[1:] else [width - 4], at == cursor), width)
             for at, row in enumerate(self.rows[self._first : self._first + room], self._first)
         ]
         if len(self.rows) > room:
@@ -71,12 +76,13 @@ class Menu(Lines):
         return lines
 
     def _line(self, row: Row, widths: list[int], chosen: bool) -> Strip:
-        marked = any(it.current for it in self.rows[:200])
         lead: list[Part] = [("❯ " if chosen else "  ", "cyan")]
-        lead += [("● " if row.current else "  ", "green")] if marked else []
+        lead += [("● " if row.current else "  ", "green")] if self._marked else []
         cells = []
         for number, (cell, room) in enumerate(zip(row.cells, widths, strict=False)):
-            style = ("" if chosen else "dim") if number else "bold cyan" if chosen else ""
+            style = (
+                "dim" * (self._pickable and not chosen) if number else "bold cyan" if chosen else ""
+            )
             cells.append(spread(room + 2, fit(room, (cell[:400], style)), BLANK))
         line = Strip.join([span(*lead), *cells])
-        return line.crop(0, line.cell_length - 2)
+        return line.crop(0, cell_len(line.text.rstrip()))

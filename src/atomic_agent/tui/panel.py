@@ -32,7 +32,7 @@ class Panel(ModalScreen[str | None]):
         self._head = Lines(self._title)
         # With rows, letters filter them, so actions are rows too.
         self._actions = {} if result.rows else _lettered(result.actions)
-        actions = [Row((it.label,), it.command) for it in result.actions if result.rows]
+        actions = [Row((f"» {it.label}",), it.command) for it in result.actions if result.rows]
         self._rows = [*result.rows, *actions]
 
     def compose(self) -> ComposeResult:

@@ -26,11 +26,16 @@ Card Pager { height: auto; }
 
 Tasks { padding: 0 1; background: ansi_default; }
 
-Panel { align-vertical: bottom; padding: 0 1; }
+Panel { align-vertical: bottom; }
 Panel.first, AskKey { align: center middle; }
 Panel.first > Vertical, AskKey > Vertical { max-width: 90; }
 AskKey Input, AskKey Input:focus { border: round ansi_bright_black; padding: 0 1; }
-Panel > Vertical, AskKey > Vertical { height: auto; border: round ansi_cyan; padding: 0 1; }
+Panel > Vertical, AskKey > Vertical {
+    height: auto;
+    border: round ansi_cyan;
+    padding: 0 1;
+    margin: 0 1;
+}
 Panel Pager { height: auto; max-height: 70vh; }
 Panel .rows Pager { max-height: 25vh; }
 """
