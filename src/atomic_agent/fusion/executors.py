@@ -24,14 +24,16 @@ SHOWN = 24_000  # characters of a task's files in its first message
 @contextlib.asynccontextmanager
 async def hire(pool: Pool, max_steps: int) -> AsyncIterator[Worker]:
     async with pool.lease() as model:
-        yield Worker(model.info.ref, partial(_execute, model, max_steps))
+        execute = partial(_execute, model, max_steps)
+        if model.info.style == "direct":
+            from atomic_agent.fusion.direct.worker import Direct
+
+            yield Worker(model.info.ref, Direct(model, execute))
+        else:
+            yield Worker(model.info.ref, execute)
 
 
 async def _execute(model: Model, max_steps: int, assignment: Assignment, desk: Desk) -> str:
-    if model.info.style == "direct" and assignment.task.kind == "change":
-        from atomic_agent.fusion.direct import rewrite
-
-        return await rewrite(model, assignment, desk)
     if assignment.attempt == 1:
         room = min(SHOWN, model.info.context or SHOWN)  # about a quarter of the window
         text = await _first_message(assignment, desk, room)

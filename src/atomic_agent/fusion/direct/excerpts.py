@@ -1,0 +1,133 @@
+"""Cutting definitions out of a source file, and putting their new text back.
+
+It goes by indentation, so it works in any language that is laid out in the usual way.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+_KEYWORD = r"(?:def|function\*?|func(?: \([^)]*\))?|fn|fun|sub)"
+_STATEMENT = r"(?:if|else|elif|for|while|switch|catch|return|with|do|case|match|await|new)\b"
+_MODIFIERS = r"[ \t]*(?:\w+(?:\(\w+\))? ){0,4}"
+Kind = Literal["function", "class", "constant", "text", "addition"]
+HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+    ("function", re.compile(rf"{_MODIFIERS}{_KEYWORD} +(?:self\.)?(\w+)(?= *[(<{{\[]|\s*$)")),
+    (
+        "class",
+        re.compile(rf"{_MODIFIERS}(?:class|struct|enum|interface) +(\w+) *(?:[(<{{:]|$|ext)"),
+    ),
+    (  # name = (a) =>
+        "function",
+        re.compile(
+            rf"{_MODIFIERS}(?:\w+\.)*(\w+) *[=:] *(?:async *)?"
+            r"(?:function\b|(?:\([^)]*\)[^=]*|\w+ *)=>)"
+        ),
+    ),
+    (  # int name(a) {
+        "function",
+        re.compile(
+            rf"[ \t]*+(?!{_STATEMENT})(?:[\w:<>,\[\]]+[ *&]+)*(\w+) *\([^;]*\)[\w :<>,\[\]]*\s*\{{"
+        ),
+    ),
+    ("constant", re.compile(r"(?:\w+ ){0,3}(\w+) *(?::[^=]+)?=(?!=)")),
+)
+IMPORT = re.compile(r"(?:import|from \S+ import|#include|use) .*[^({\s]\s*")
+CLOSING = re.compile(r"[)\]}]|end\b|\{$")
+LONGEST_HEADING = 300
+
+
+class Excerpt(Struct, frozen=True, eq=False):
+    """The lines of a file from `first` up to `last`."""
+
+    path: str
+    lines: Sequence[str]  # of the whole file
+    first: int
+    last: int
+    kind: Kind = "text"
+    name: str = ""
+
+    @property
+    def whole(self) -> bool:
+        return self.kind == "text" and (self.first, self.last) == (0, len(self.lines))
+
+    @property
+    def indent(self) -> str:
+        return _indent(self.lines[self.first]) if self.kind in ("function", "class") else ""
+
+    @property
+    def text(self) -> str:
+        body = "".join(self.lines[self.first : self.last])
+        return textwrap.dedent(body) if self.indent else body
+
+    def overlaps(self, other: "Excerpt") -> bool:
+        return self.path == other.path and (
+            self.whole or other.whole or (self.first < other.last and other.first < self.last)
+        )
+
+
+def entire(path: str, text: str) -> Excerpt:
+    lines = re.findall(r".*\n", text if text.endswith("\n") or not text else f"{text}\n")
+    return Excerpt(path, lines, 0, len(lines))
+
+
+def definitions(file: Excerpt) -> Iterator[Excerpt]:
+    """Each function, method, class and constant, but nothing from inside a function."""
+    lines, inside = file.lines, 0
+    for first, line in enumerate(lines):
+        if first < inside:
+            continue
+        brace = "{" if "".join(lines[first + 1 : first + 2]).strip() == "{" else ""
+        heading = line[:LONGEST_HEADING].rstrip() + brace
+        for kind, pattern in HEADINGS:
+            if match := pattern.match(heading):
+                last = _end(lines, first)
+                inside = 0 if kind == "class" else last
+                yield Excerpt(file.path, lines, first, last, kind, match[1])
+                break
+
+
+def spliced(changes: Sequence[tuple[Excerpt, str]]) -> str:
+    """One file with new text for some excerpts. Imports that open such a text move up."""
+    lines, imports = list(changes[0][0].lines), []
+    for excerpt, text in sorted(changes, key=lambda change: -change[0].first):
+        if excerpt.kind != "text":
+            new = textwrap.dedent(text).strip("\n").split("\n")
+            while new and (IMPORT.fullmatch(new[0]) or not new[0].strip()):
+                imports.append(new.pop(0).strip())
+            text = textwrap.indent("\n".join(new), excerpt.indent) + "\n"
+        if excerpt.kind == "addition":
+            text = ("\n\n" if excerpt.path.endswith(".py") else "\n") + text
+        lines[excerpt.first : excerpt.last] = [text]
+    return importing("".join(lines), imports)
+
+
+def importing(text: str, imports: Sequence[str]) -> str:
+    lines = re.findall(r".*\n", text)
+    new = [f"{it}\n" for it in dict.fromkeys(imports) if it and it not in map(str.strip, lines)]
+    if not new:
+        return text
+    if old := [number for number, line in enumerate(lines) if IMPORT.fullmatch(line)]:
+        return "".join([*lines[: old[-1] + 1], *new, *lines[old[-1] + 1 :]])
+    opening = re.match(r'(?:#.*\n|package .*\n|"""(?s:.*?)"""\n)*\n*', text)
+    at = opening.end() if opening else 0
+    return f"{text[:at]}{''.join(new)}\n\n{text[at:]}"
+
+
+def _end(lines: Sequence[str], first: int) -> int:
+    depth, last = len(_indent(lines[first])), first
+    for number in range(first + 1, len(lines)):
+        if not (line := lines[number].strip()):
+            continue
+        level = len(_indent(lines[number]))
+        if level < depth or (level == depth and not CLOSING.match(line)):
+            break
+        last = number
+    return last + 1
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]

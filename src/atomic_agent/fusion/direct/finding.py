@@ -1,0 +1,122 @@
+"""Finding the code that a goal is about, from the names in it and in a failing check's output."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from atomic_agent.core.errors import Refusal, ToolError
+from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
+from atomic_agent.fusion.roles import Desk
+from atomic_agent.fusion.verdict import TEST
+
+FILE_LIMIT = 1 << 20  # bytes of a file that is searched for the part to show
+MOST_FILES = 20
+WINDOW = 4  # lines on each side of the best one, where there is no definition to show
+NAMED = 4  # the least score of what the goal itself names
+_COMMON = (
+    "a all also an and are as assert at be but by call can change code def do does error file fix "
+    "for from function has have how if in into is it its make must no not of on or pass please py "
+    "return returns self should so test tests that the then this to use was what when where which "
+    "why with"
+)
+COMMON = frozenset(_COMMON.split())
+ASSERTION = re.compile(r"(?:assert|expect)\w*[ !(.].*\(|\bt\.(?:Error|Fatal)", re.IGNORECASE)
+
+
+def words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"[^\W\d]\w*", text)))
+
+
+def telling(text: str) -> set[str]:
+    return {word.casefold() for word in words(text)} - COMMON
+
+
+def paths_in(text: str) -> list[str]:
+    found = re.findall(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,7}\b(?![.(]\w|\()", text)
+    return list(dict.fromkeys(os.path.normpath(it) for it in found))
+
+
+class Clues:
+    """What is known of a job, from the most telling to the least."""
+
+    def __init__(self, goal: str, request: str = "", assertions: str = "", output: str = ""):
+        self.goal = goal
+        weighted = [(goal, NAMED), (assertions, 2), (request, 1), (output, 0.5)]
+        self._weights = [(set(words(text)), weight) for text, weight in weighted]
+        self._text = "\n".join(text for text, _ in weighted)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [it for it in words(self._text) if it.casefold() not in COMMON and len(it) > 1][:60]
+
+    def names(self, path: str) -> bool:
+        return any(f"/{path}".endswith(f"/{it}") for it in paths_in(self.goal))
+
+    def score(self, excerpt: Excerpt) -> float:
+        name = excerpt.name
+        score: float = sum(weight for known, weight in self._weights if name in known)
+        if score >= NAMED:
+            # "first" may be a function or just a word, and the subject tends to come early.
+            score += 2 * bool(re.search(rf"`{name}|\b{name}\(", self.goal) or "_" in name)
+            score += 0.9 / (1 + words(self.goal).index(name))
+        parts = {it.casefold() for it in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
+        score += len(parts & telling(self.goal)) / max(len(parts), 1)
+        return score * (0.4 if excerpt.kind == "class" else 1)
+
+
+async def search(desk: Desk, terms: Sequence[str], glob: str | None = None) -> list[str]:
+    """The files that define one of the terms, then those that hold the most of them."""
+    scores = Counter[str]()
+    any_term = "|".join(terms)
+    defining = rf"\b(def|class|function|func|fn|const|struct) +({any_term})\b|^({any_term}) *="
+    for pattern, weight in [(defining, 10), (rf"(?i)\b({any_term})\b", 1)] if terms else []:
+        found = await desk.call("fs.search", pattern=pattern, glob=glob)
+        hits = re.findall(r"^(.+?):\d+:(.*)", found, re.MULTILINE)
+        wanted = {it.casefold() for it in terms}
+        for path, _ in sorted({(path, it) for path, line in hits for it in telling(line) & wanted}):
+            scores[path] += weight
+    return [path for path, _ in scores.most_common()]
+
+
+async def listing(desk: Desk, glob: str | None = None) -> list[str]:
+    found = await desk.call("fs.search", glob=glob)
+    return [it for it in found.splitlines() if it != "No matches." and not it.startswith("[")]
+
+
+async def read_all(desk: Desk, paths: Iterable[str]) -> list[Excerpt]:
+    """Those of the first few files that can be shown."""
+    files = []
+    for path in list(dict.fromkeys(paths))[:MOST_FILES]:
+        with contextlib.suppress(ToolError, Refusal):
+            if text := await desk.read(path, FILE_LIMIT):
+                files.append(entire(path, text))
+    return files
+
+
+async def assertions(desk: Desk, output: str) -> list[str]:
+    """The lines of the tests that fail, or else the error that they end in."""
+    quoted = re.findall(r"^> +(.*)", output, re.MULTILINE)
+    for path, number in re.findall(r'([\w./-]+\.\w+)(?::|", line )(\d+)', output)[:MOST_FILES]:
+        if TEST.search(path):
+            for file in await read_all(desk, [path]):
+                quoted += file.lines[int(number) - 1 : int(number)]
+    lines = [it for it in output.splitlines() if not it.startswith(("$ ", "[", "E ", "FAILED"))]
+    found = [it for it in quoted if ASSERTION.search(it)]
+    found = found or [it for it in lines if ASSERTION.search(it) and not it.startswith("    at ")]
+    found = found or re.findall(r"^(?:E +)?(.*(?:Error|error|xpected|want)\b.*)", output, re.M)[-1:]
+    return [it.strip()[:200] for it in dict.fromkeys(found)]
+
+
+def passage(file: Excerpt, clues: Clues, room: int) -> Excerpt:
+    """All of a file if it fits, and otherwise the part that the clues point to."""
+    if len(file.text) <= room:
+        return file
+    fitting = [it for it in definitions(file) if clues.score(it) >= 1 and len(it.text) <= room]
+    if fitting:
+        return max(fitting, key=clues.score)
+    wanted = telling(clues.goal)
+    best = max(range(file.last), key=lambda it: len(telling(file.lines[it][:room]) & wanted))
+    return Excerpt(file.path, file.lines, max(best - WINDOW, 0), min(best + WINDOW + 1, file.last))

@@ -1,0 +1,146 @@
+"""Asking a small model for one piece of code, in the ways that it is measured to manage."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from atomic_agent.core.messages import Assistant, Message, User
+from atomic_agent.core.model import Request
+from atomic_agent.fusion.direct.excerpts import Excerpt, entire
+
+SYSTEM = "You are an expert programmer. Reply with the new code in one code block."
+LANGUAGES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript"}
+LANGUAGES |= {".ts": "typescript", ".rs": "rust", ".rb": "ruby", ".sh": "bash", ".txt": "text"}
+SHORT = 8  # lines of a function that may be written afresh; a longer one would lose something
+RESHAPES = re.compile(
+    r"\b(param|argument|default|signature|option|keyword|type|annotat|doc|comment|async|accept)",
+    re.IGNORECASE,
+)
+HEADING = re.compile(r'(?:.*[(,]\n)*.*[:{]\n(?:[ \t]+(?:"""(?s:.*?)"""|(?:#|//).*)\n)*')
+
+# mend: the code and its failing test. edit: the code alone, since a test also misleads.
+# afresh: only its heading, since a small model tends to copy the bug that it is shown.
+Style = Literal["mend", "edit", "afresh"]
+TRIES: tuple[tuple[Style, float], ...] = (
+    ("mend", 0.0),
+    ("edit", 0.0),
+    ("afresh", 0.0),
+    ("mend", 0.9),
+    ("edit", 0.9),
+    ("afresh", 0.8),
+    ("mend", 1.0),
+    ("edit", 1.0),
+)
+
+
+class Job(Struct, frozen=True):
+    goal: str
+    failing: Sequence[str] = ()  # lines of tests
+    background: str = ""
+
+
+def request(excerpt: Excerpt, job: Job, number: int) -> Request:
+    """The request for an excerpt's draft of that number, from 0."""
+    style, temperature = TRIES[number if number < len(TRIES) else 3 + number % 5]
+    if style == "afresh" and not (
+        excerpt.kind == "function" and excerpt.text[len(_heading(excerpt)) :].count("\n") <= SHORT
+    ):
+        style, temperature = "edit", 0.7
+    if excerpt.kind == "addition" or not excerpt.lines:
+        style, temperature = "afresh", 0.8 if number else 0.0
+    opening, fence = _opening(excerpt, job.goal), _fence(excerpt)
+    line = r"[^`\n] [^\n]*" if fence == "```" else r'"`"{0,3} ([^`\n] [^\n]*)?'
+    start = json.dumps(f"{fence}{_language(excerpt)}\n{opening}", ensure_ascii=False)
+    return Request(
+        SYSTEM,
+        [*EXAMPLES, _ask(excerpt, job, style)],
+        grammar=rf'root ::= {start} [^`\n] [^\n]* "\n" (({line})? "\n")* "{fence}"',
+        max_output=len(excerpt.text) // 2 + (300 if excerpt.lines else 1000),
+        temperature=temperature,
+    )
+
+
+def _ask(excerpt: Excerpt, job: Job, style: Style) -> User:
+    # What is the same in every draft comes first, where the server's cache serves it.
+    parts = [job.background, f"Task for {excerpt.path}: {job.goal}"]
+    tests = "\n".join(job.failing)
+    if style == "afresh":
+        wanted = _heading(excerpt).strip() or excerpt.name
+        parts.append(tests and f"It must pass:\n{tests}")
+        parts.append(f"Write `{wanted}`." if wanted else "Write the file.")
+    else:
+        fence = _fence(excerpt)
+        parts.append(f"This code is wrong:\n{fence}{_language(excerpt)}\n{excerpt.text}{fence}")
+        parts.append(f"It fails:\n{tests}" if tests and style == "mend" else "")
+        parts.append(f"{job.goal}\nWrite the corrected code.")
+    return User("\n".join(filter(None, parts)))
+
+
+def _heading(excerpt: Excerpt) -> str:
+    """A function's signature, with its docstring."""
+    found = HEADING.match(excerpt.text) if excerpt.kind == "function" else None
+    return found[0] if found and found[0] != excerpt.text else ""
+
+
+def _opening(excerpt: Excerpt, goal: str) -> str:
+    """What the reply has to start with: the model renames and drops what it is not held to."""
+    if excerpt.kind in ("text", "addition") or re.search(r"\b(rename|remove|delete)", goal, re.I):
+        return ""
+    if (heading := _heading(excerpt)) and not RESHAPES.search(goal):
+        return heading
+    found = re.match(rf".*?\b{excerpt.name}\b", excerpt.text)
+    return found[0] if found and "async" not in goal else ""
+
+
+def _fence(excerpt: Excerpt) -> str:
+    return "````" if re.search(r"^`", excerpt.text, re.MULTILINE) else "```"
+
+
+def _language(excerpt: Excerpt) -> str:
+    extension = os.path.splitext(excerpt.path)[1].casefold()
+    return LANGUAGES.get(extension, extension[1:])
+
+
+def _example(path: str, old: str, job: Job, style: Style, new: str) -> tuple[Message, Message]:
+    lines = entire(path, old).lines
+    excerpt = Excerpt(path, lines, 0, len(lines), "function")
+    return _ask(excerpt, job, style), Assistant(f"```{_language(excerpt)}\n{new}```")
+
+
+EXAMPLES = (
+    *_example(
+        "shapes.py",
+        "def perimeter(width, height):\n    return width + height\n",
+        Job("perimeter should count all four sides.", ["assert perimeter(2, 3) == 10"]),
+        "mend",
+        "def perimeter(width, height):\n    return 2 * (width + height)\n",
+    ),
+    *_example(
+        "names.py",
+        "def longest(names):\n    pass\n",
+        Job("longest should return the longest name.", ['assert longest(["a", "bc"]) == "bc"']),
+        "afresh",
+        "def longest(names):\n    return max(names, key=len)\n",
+    ),
+    *_example(
+        "users.js",
+        "function label(user) {\n  return user.name;\n}\n",
+        Job('Make label return "guest" when there is no user.'),
+        "edit",
+        'function label(user) {\n  if (!user) {\n    return "guest";\n  }\n'
+        "  return user.name;\n}\n",
+    ),
+    *_example(
+        "numbers.py",
+        "def positives(numbers):\n    found = []\n    for number in numbers:\n"
+        "        if number >= 0:\n            found.append(number)\n    return found\n",
+        Job("positives wrongly keeps zero. Fix it.", ["assert positives([0, 4]) == [4]"]),
+        "mend",
+        "def positives(numbers):\n    found = []\n    for number in numbers:\n"
+        "        if number > 0:\n            found.append(number)\n    return found\n",
+    ),
+)

@@ -1,0 +1,134 @@
+"""Deciding which parts of a task's files a draft rewrites."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+
+from atomic_agent.core.errors import ToolError
+from atomic_agent.core.text import listed
+from atomic_agent.fusion.direct import finding
+from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
+from atomic_agent.fusion.direct.finding import FILE_LIMIT, NAMED, Clues, passage, words
+from atomic_agent.fusion.roles import Desk
+from atomic_agent.fusion.scope import WILD, Scope
+from atomic_agent.fusion.verdict import TEST
+
+Target = tuple[Excerpt, ...]  # rewritten together
+
+SMALL = 1500  # characters that a small model copies without slips
+MOST_TARGETS = 4
+NEW_NAME = re.compile(
+    r"\b(?i:add|create|write|implement|define)\b[^.]*?"
+    r"(?:\b(?:function|helper|called|named) `?(?!(?:that|to|which|for|called|named|in)\b)(\w+)"
+    r"|\b(\w+)\(|`(\w+)` (?:function|helper))"
+)
+UNDEFINED = re.compile(
+    r"(?:cannot import name|module '[\w.]+' has no attribute|NameError: name) '(\w+)'"
+    r"|(\w+) is not a function"
+)
+
+
+async def open_files(patterns: Sequence[str], clues: Clues, desk: Desk) -> list[Excerpt]:
+    """The files that the task lists, and the likeliest of those in its folders and globs."""
+    listed_files, globs = [], []
+    for pattern in patterns:
+        try:
+            text = await desk.read(pattern, FILE_LIMIT)
+        except ToolError as error:
+            if "folder" not in str(error):
+                raise
+            globs.append(f"{pattern.rstrip('/')}/**".removeprefix("./"))
+            continue
+        if text is None and (WILD.search(pattern) or pattern.endswith("/")):
+            globs.append(pattern if WILD.search(pattern) else f"{pattern}**")
+        else:
+            listed_files.append(entire(pattern, text or ""))
+    found, scope = [], Scope(globs)
+    for glob in globs:
+        found += await finding.search(desk, clues.terms, glob) + await finding.listing(desk, glob)
+    for path in filter(scope.covers, finding.paths_in(clues.goal)):
+        with contextlib.suppress(ToolError):
+            if not any(f"/{it}".endswith(f"/{path}") for it in found):
+                listed_files.append(entire(path, await desk.read(path, FILE_LIMIT) or ""))
+    found.sort(key=lambda path: (not clues.names(path), bool(TEST.search(path))))
+    others = [it for it in found if scope.covers(it) and it not in patterns]
+    files = listed_files + await finding.read_all(desk, others)
+    if not files:
+        raise ToolError(f"No file matches {listed(tuple(patterns))}. Name the file to create.")
+    return files
+
+
+def targets(
+    files: Sequence[Excerpt], patterns: Sequence[str], clues: Clues, failure: str, room: int
+) -> list[Target]:
+    """The likeliest first. Without a `failure`, nothing will tell whether that one was enough."""
+    if failure:  # which is to be mended, not edited out of the test
+        files = [it for it in files if not (it.lines and TEST.search(it.path))] or files
+    defined = {it.name for file in files for it in definitions(file)}
+    missing = _missing(clues.goal, failure, defined)
+    scored = {
+        place: score + NAMED * (clues.names(file.path) or not file.lines)
+        for file in files
+        for place, score in _places(file, clues, missing, room).items()
+    }
+    ranked = sorted(scored, key=lambda it: -scored[it])
+    if not ranked:
+        raise ToolError(
+            f"The part of {files[0].path} to change is over {room:,} characters, too long for "
+            "this worker. Name a smaller function, or use a larger model."
+        )
+    best = ranked[0]
+    named = [it for it in ranked if it.kind == "function" and clues.score(it) >= NAMED]
+    asked = [it for it in ranked if not it.lines or (it.path in patterns and clues.names(it.path))]
+    every = [it for it in ranked if it.path in patterns]
+    failing = [it for it in named if it.name in words(failure)]
+    likeliest = _one_a_file([best, *asked])
+    together = _apart([best, *named, *_one_a_file([best, *named, *every])])
+    if not failure:
+        # A name after "use" or "like" is only mentioned.
+        joined = [it for it in named if re.search(rf"(\band|[,.;]) +`?{it.name}\b", clues.goal)]
+        return [_apart([best, *joined, *_one_a_file([best, *asked, *every])])]
+    called = [it for it in ranked if it.kind != "text" and it.name in words(best.text)]
+    singles = [(it,) for it in [*failing, *called, *ranked] if it not in likeliest]
+    return list(dict.fromkeys([likeliest, together, *singles]))[:MOST_TARGETS]
+
+
+def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerpt, float]:
+    parts = list(definitions(file))
+    places = {it: clues.score(it) for it in parts if len(it.text) <= room}
+    # Ahead of definitions that nothing points to, and behind any that something does.
+    if len(file.text) <= (SMALL if any(score >= 1 for score in places.values()) else room):
+        places[file] = 0.99
+    elif not any(clues.score(it) >= NAMED for it in parts):
+        part = passage(file, clues, room)
+        if len(part.text) <= room and not part.name:
+            places[part] = 0.99
+    if missing and (ends := [it.last for it in parts if not it.indent and it.kind != "constant"]):
+        places[Excerpt(file.path, file.lines, max(ends), max(ends), "addition", missing)] = 20
+    return places
+
+
+def _missing(goal: str, failure: str, defined: set[str]) -> str:
+    """The name of a function that is asked for and does not exist yet."""
+    if re.search(r"\b(rename|method)\b", goal, re.IGNORECASE):
+        return ""
+    asked = ["".join(it) for it in NEW_NAME.findall(goal)[:1]]
+    undefined = [it for it in map("".join, UNDEFINED.findall(failure)) if it in words(goal)]
+    if asked and not undefined and not re.search(r"\b(function|helper)\b", goal):
+        return ""
+    return next((it for it in [*undefined, *asked] if it not in defined), "")
+
+
+def _one_a_file(places: Sequence[Excerpt]) -> Target:
+    first: dict[str, Excerpt] = {}
+    for place in places:
+        first.setdefault(place.path, place)
+    return tuple(first.values())
+
+
+def _apart(places: Sequence[Excerpt]) -> Target:
+    kept: list[Excerpt] = []
+    for place in places:
+        if not any(place is it or place.overlaps(it) for it in kept):
+            kept.append(place)
+    return tuple(kept)
