@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from atomic_agent.core.messages import Assistant, Message, ToolCall, ToolResult, User
+from atomic_agent.knowledge.blocks import PROFILE
 from atomic_agent.knowledge.memory import Fact
 
 MARK = "[removed]"
@@ -16,7 +17,9 @@ QUOTED = r"(?s)(<file path=.*?</file>|<skill name=.*?</skill>)"
 
 def known(facts: Iterable[Fact], messages: Sequence[Message]) -> list[Fact]:
     """Those that this conversation was told or saved. To any other, the words are just words."""
-    said = "\n".join(it.text for it in messages if not isinstance(it, Assistant))
+    results = [it.text for it in messages if isinstance(it, ToolResult) and _about_memory(it.call)]
+    profiles = [it.text for it in messages if isinstance(it, User) and f"<{PROFILE}>" in it.text]
+    said = "\n".join(results + profiles)
     # A report on an action shows only the start of a line.
     starts = ((fact, f"{fact.id}: {fact.value}".partition("\n")[0]) for fact in facts)
     return [

@@ -6,7 +6,7 @@ import sqlite3
 import time
 import unicodedata
 from binascii import crc32
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
@@ -194,6 +194,18 @@ class Memory:
     ) -> None:
         row = [key, value, time.time(), source]
         database.execute("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", row)
+
+
+def show_facts(facts: Sequence[Fact]) -> str:
+    return "\n".join(f"{fact.id}: {fact.value}" for fact in facts)
+
+
+def show_notes(notes: Sequence[Note], query: str, limit: int) -> str:
+    if not notes:
+        return ""
+    from atomic_agent.knowledge.recall import excerpt
+
+    return "\n".join(f"[{note.id}] {excerpt(note.text, query, limit)}" for note in notes)
 
 
 def check_fact(key: str, value: str) -> tuple[str, str]:

@@ -20,9 +20,12 @@ def room(models: Iterable[ModelInfo]) -> int:
 
 
 class Project:
-    def __init__(self, state: str, root: str, warn: Callable[[str], None]) -> None:
+    """Unless `local`, its rules are for cloud models only."""
+
+    def __init__(self, state: str, root: str, local: bool, warn: Callable[[str], None]) -> None:
+        self.root, self.warn = root, warn
         self._trust = Trust(state, root)
-        self._warn = warn
+        self._local = local
         self._looked = {""}  # folders
         self.checks: dict[str, NamedCheck] = {}
         self.servers: dict[str, McpServer] = {}
@@ -35,16 +38,21 @@ class Project:
         for item in (it for it in items if it.problem):
             warn(f"Skipped: {item.problem}")
         trusted = [item for item in items if item.trusted]
-        self.rules = [item for item in trusted if item.kind == "rules"]
+        self._rules = [item for item in trusted if item.kind == "rules"]
         self.skills = self._trust.skills(trusted)
         for item in (it for it in trusted if it.kind == "settings"):
             self._add_settings(item)
 
-    def rules_for(self, paths: Sequence[str], text: str = "") -> list[Item]:
+    def rules(self, models: Sequence[ModelInfo]) -> list[Item]:
+        return self._rules if self._local or not any(it.local for it in models) else []
+
+    def rules_for(
+        self, models: Sequence[ModelInfo], paths: Sequence[str], text: str = ""
+    ) -> list[Item]:
         """The root's rules, and those of each folder that the paths reach or the text names."""
         for path in paths:
             self._look_above(path)
-        return [it for it in self.rules if _reached(rules.scope(it.id), paths, text)]
+        return [it for it in self.rules(models) if _reached(rules.scope(it.id), paths, text)]
 
     def blocks(self, items: Sequence[Item], space: int) -> list[str]:
         """The files as a model gets them. Short ones stay whole, and long ones share the rest."""
@@ -53,7 +61,7 @@ class Project:
             shares[item.id] = min(len(item.text), space // (len(items) - done))
             space -= shares[item.id]
             if shares[item.id] < len(item.text):
-                self._warn(
+                self.warn(
                     f"{item.id} was cut to {shares[item.id]:,} of its {len(item.text):,} "
                     "characters to fit a model's window: its middle was left out. Shorten it."
                 )
@@ -65,7 +73,7 @@ class Project:
         try:
             settings = project_settings(item)
         except UsageError as error:
-            return self._warn(f"Skipped: {error}")
+            return self.warn(f"Skipped: {error}")
         self.checks |= settings.checks
         self.servers = settings.mcp.servers | self.servers
         return None
@@ -78,14 +86,12 @@ class Project:
                 return
             if (folder := "/".join(parts[:depth])) not in self._looked:
                 self._looked.add(folder)
-                trusted = {item.id for item in self.rules}
-                self._skipped(sorted({*rules.winners(self._trust.root, folder)} - trusted))
+                trusted = {item.id for item in self._rules}
+                self._skipped(sorted({*rules.winners(self.root, folder)} - trusted))
 
     def _skipped(self, names: list[str]) -> None:
         if names:
-            self._warn(
-                f"Skipped, as not trusted or changed: {listed(names, 4)}. {self._trust.cure}"
-            )
+            self.warn(f"Skipped, as not trusted or changed: {listed(names, 4)}. {self._trust.cure}")
 
 
 def label(item: Item) -> str:

@@ -1,6 +1,6 @@
 """What is not listed in the prompt: a line for each, and `tool.view` to read more."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -30,6 +30,25 @@ def index(entries: Mapping[str, str], room: int) -> str:
     names = ", ".join(entries)
     shown = names if len(names) <= room else f"{names[:room].rpartition(', ')[0]}, …"
     return f"{shown}\n({len(entries)} in all. tool_view of any word searches their descriptions.)"
+
+
+class Unlisted(Mapping[str, Tool[Any]]):
+    """Tools by name or, as models also call them, by their name on the wire."""
+
+    def __init__(self, tools: dict[str, Tool[Any]]) -> None:
+        self._tools = tools
+        self.update = tools.update
+        self.more: Mapping[str, Tool[Any]] = {}
+
+    def __getitem__(self, name: str) -> Tool[Any]:
+        named = (it for key, it in self._tools.items() if name in (key, key.replace(".", "_")))
+        return next(named, None) or self.more[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._tools, *self.more])
+
+    def __len__(self) -> int:
+        return len(self._tools) + len(self.more)
 
 
 class ViewArguments(Struct):

@@ -1,6 +1,5 @@
 """Saving, removing and recalling what the agent remembers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -10,17 +9,7 @@ from atomic_agent.core.log import Log
 from atomic_agent.core.text import line
 from atomic_agent.core.tool import A, Context, Effect, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace
-from atomic_agent.knowledge.memory import Fact, Memory, Note, check_fact, fact_key
-
-
-def show_facts(facts: Iterable[Fact]) -> str:
-    return "\n".join(f"{fact.id}: {fact.value}" for fact in facts)
-
-
-def show_notes(notes: Iterable[Note], query: str, limit: int) -> str:
-    from atomic_agent.knowledge.recall import excerpt
-
-    return "\n".join(f"[{note.id}] {excerpt(note.text, query, limit)}" for note in notes)
+from atomic_agent.knowledge.memory import Memory, check_fact, fact_key, show_facts, show_notes
 
 
 class _MemoryTool(Tool[A]):
@@ -118,4 +107,4 @@ class ForgetNote(_MemoryTool[Number]):
         return self._announce(f"Deleted note {arguments.id}.")
 
 
-UNLISTED = (RemoveFact, ListFacts, StoreNote, RecallNotes, ForgetNote)
+RARE = (RemoveFact, ListFacts, StoreNote, RecallNotes, ForgetNote)

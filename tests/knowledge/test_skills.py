@@ -1,0 +1,141 @@
+import json
+
+import pytest
+from support.scripted import by_task, call, delegate, shell, task, write
+
+from atomic_agent.knowledge.skills import parse_skill
+
+CLEAN = "---\nname: deploy\ndescription: Déploy: build, then upload\n---\nStep one.\n"
+
+
+def said(request):
+    return json.dumps(request["messages"], ensure_ascii=False)
+
+
+def skill(machine, name, text):
+    (folder := machine.state / "skills" / name).mkdir(parents=True, exist_ok=True)
+    (folder / "SKILL.md").write_text(text)
+    return folder
+
+
+def listed(machine):
+    return {it["id"]: it for it in json.loads(machine.cli("skill", "list", "--json").out)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n" + CLEAN.replace("\n", " \n\n"),
+        CLEAN.replace("name:", "Name :"),
+        CLEAN.replace("name: deploy\n", "metadata: {a: [}\n"),
+        CLEAN.replace("Déploy: build, then upload", '"Déploy: build, then upload" # a remark'),
+        CLEAN.replace("Déploy: build, then upload", ">-\n  Déploy: build,\n\n  then upload"),
+        CLEAN.replace(" Déploy: build, then", "\n\tDéploy: build,\n  then"),
+        CLEAN.replace("---\nStep", "metadata:\n  name: other\ntags:\n- a\n---\nStep"),
+    ],
+)
+def test_a_skill_reads_the_same_however_it_was_written(text):
+    found, body = parse_skill(text, "deploy")
+    assert (found.id, found.description) == ("deploy", "Déploy: build, then upload")
+    assert body == "Step one."
+
+
+def test_r3_a_broken_skill_is_listed_with_its_reason_and_the_rest_load(machine, server):
+    skill(machine, "deploy", CLEAN)
+    skill(machine, "bare", "No front matter.")
+    skill(
+        machine, "manual", "---\ndescription: Marker\ndisable-model-invocation: true\n---\nMarker"
+    )
+    assert "front matter" in listed(machine)["bare"]["problem"]
+    assert "bare/SKILL.md" in machine.cli("skill", "list").out
+    machine.solo(
+        call("tool_view", name="deploy") + call("tool_view", name="manual"), mode="default"
+    )
+    first, last = map(said, server.sent("big"))
+    assert "deploy: Déploy: build, then upload" in first and "Step one." not in first
+    assert "Step one." in last and "Marker" not in last
+
+
+def test_a_changed_skill_is_told_without_moving_the_prefix(machine, server):
+    skill(machine, "deploy", CLEAN)
+    machine.solo("Done.")
+    skill(machine, "deploy", CLEAN.replace("upload", "unload"))
+    machine.turn("--solo", "--continue")
+    first, second = (it["messages"] for it in server.sent("big"))
+    assert second[:2] == first and "then unload" in second[-1]["content"]
+
+
+def test_many_skills_stay_bounded_and_can_be_searched(machine, server):
+    for number in range(600):
+        text = f"---\ndescription: Handles topic{number}x. {'More words. ' * 20}\n---\nBody."
+        skill(machine, f"skill-number-{number}", text)
+    machine.solo(call("tool_view", name="topic599x"))
+    assert len(server.sent("big")[0]["messages"][1]["content"]) < 4500
+    assert "skill-number-599" in server.results("big")[0]
+
+
+def test_a_task_can_be_given_a_projects_skill(machine, server):
+    skill(machine, "deploy", CLEAN.replace("Step one.", "The user's own."))
+    machine.put({".claude/skills/deploy/SKILL.md": CLEAN})
+    machine.cli("skill", "project", "on")
+    server.scripts["small"] = by_task(t=[write("a", "1")])
+    server.script(
+        "big", delegate(task("t", ["a"], skill="nope")), delegate(task("t", ["a"], skill="deploy"))
+    )
+    machine.turn()
+    assert "There is no skill nope" in server.results("big")[0]
+    assert "Step one." in said(server.sent("small")[0])
+
+
+def test_withdrawn_trust_takes_a_loaded_skill_out_of_a_conversation(machine, server):
+    machine.put({".claude/skills/deploy/SKILL.md": CLEAN})
+    machine.cli("skill", "project", "on")
+    machine.solo(call("tool_view", name="deploy"))
+    machine.cli("skill", "project", "off")
+    machine.turn("--solo", "--continue")
+    before, after = map(said, server.sent("big")[-2:])
+    assert all(text in before and text not in after for text in ("Step one.", "then upload"))
+
+
+def test_a_script_goes_through_the_gate(machine):
+    script = skill(machine, "deploy", CLEAN) / "run.sh"
+    script.write_text("echo ran > made")
+    assert machine.solo(shell(f"sh {script}"), mode="default").code == 3
+    assert machine.tree() == {}
+    machine.solo(shell(f"sh {script}"), mode="auto")
+    assert machine.tree() == {"made": "ran\n"}
+
+
+def test_install_from_git_then_overwrite_and_uninstall(machine):
+    machine.put({"skills/x/SKILL.md": CLEAN, "skills/x/scripts/run.sh": "true"})
+    (machine.project / "skills/x/scripts/run.sh").chmod(0o755)
+    (machine.project / "skills/x/leak").symlink_to(machine.state / "config.toml")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        machine.git(*arguments)
+    assert machine.cli("skill", "install", machine.project.as_uri()).code == 0
+    folder = machine.state / "skills/deploy"
+    assert sorted(it.name for it in folder.rglob("*")) == ["SKILL.md", "run.sh", "scripts"]
+    assert (folder / "scripts/run.sh").stat().st_mode & 0o100
+    machine.put({"skills/x/SKILL.md": CLEAN + "Step two."})
+    assert "--overwrite" in machine.cli("skill", "install", "skills/x").err
+    assert machine.cli("skill", "install", "skills/x", "--overwrite").code == 0
+    assert "Step two." in machine.cli("skill", "show", "deploy").out
+    assert machine.cli("skill", "uninstall", "deploy").code == 0
+    assert list((machine.state / "skills").iterdir()) == []
+
+
+def test_a_name_cannot_lead_out_of_the_skills_folder(machine):
+    machine.put({"x/SKILL.md": CLEAN.replace("deploy", "../../out")})
+    assert machine.cli("skill", "install", "x").code == 1
+    assert machine.cli("skill", "uninstall", "..").code == 2
+    assert not (machine.home / "out").exists()
+
+
+def test_uninstalling_a_link_keeps_what_it_leads_to(machine):
+    machine.put({"x/SKILL.md": CLEAN})
+    (machine.state / "skills").mkdir()
+    (machine.state / "skills/x").symlink_to(machine.project / "x")
+    machine.cli("skill", "uninstall", "deploy")
+    assert listed(machine) == {} and "x/SKILL.md" in machine.tree()
