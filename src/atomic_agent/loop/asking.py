@@ -1,8 +1,8 @@
 """One model request: paid for, streamed, cut short if it must be, retried if it can be, logged."""
 
-import asyncio
 import os
 import time
+from asyncio import CancelledError, sleep
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -56,7 +56,7 @@ async def ask(
                 raise
             log.append(Notice(f"Trying again: {error}", "warning"))
             backoff = 0.5 * 2**failures * (1 + os.urandom(1)[0] / 1024)
-            await asyncio.sleep(backoff if error.wait is None else error.wait)
+            await sleep(backoff if error.wait is None else error.wait)
             failures += 1
 
 
@@ -72,9 +72,11 @@ async def _attempt(
             await price_of(model)
         except BaseException as error:
             # A reply that broke off is billed all the same, and so is one that the user stopped.
-            stopped = isinstance(error, asyncio.CancelledError) and info.price != FREE
+            stopped = isinstance(error, CancelledError) and info.price != FREE
             if draft.made or draft.counted or stopped:
                 usage = draft.estimate(tokens)
+                if info.price is None and model.info.ref == info.ref:
+                    info = replace(info, price=await price_of(model))
                 log.append(Spent(info.ref, usage, meter.charge(info, usage, tokens), "broken"))
             raise
         usage = reply.usage if reply.usage and reply.usage.output else draft.estimate(tokens, reply)

@@ -10,6 +10,7 @@ from atomic_agent.core.errors import AgentError, Halt
 from atomic_agent.core.events import (
     Event,
     HistoryRewritten,
+    MessageAdded,
     ModelReplied,
     Notice,
     Spent,
@@ -32,6 +33,7 @@ NOTES = (
     "[Notes on the conversation so far, written to save room. They are a record, not a request: "
     "do nothing again that they report as done.]\n"
 )
+END = "\n[End of the notes.]"
 SYSTEM = (
     "You condense the record of a software agent's work, so that it can go on without the record. "
     "Write brief notes: what the user wants kept in mind; what is finished, marked as done; "
@@ -40,50 +42,48 @@ SYSTEM = (
 )
 SUMMARY = 1500  # tokens at most
 PASSES = 6  # requests for one summary
-WORTHWHILE = 0.1  # a smaller gain does not pay for the lost cache
+# Shares of the room that the current request leaves: what stays untouched, what the history is
+# brought down to, and what it may fill before the output that the model is waiting for is cut.
+RECENT, TARGET, MOST = 0.2, 0.4, 0.65
 
 
-async def compact(loop: "Loop", transcript: Transcript, room: int, everything: bool) -> bool:
-    """Rewrite the history to about `room` tokens, or with `everything` to as few as will do."""
+async def compact(loop: "Loop", transcript: Transcript, room: int | None) -> bool:
+    """Shorten the history for `room` tokens, or with None as far as a summary can."""
     messages = transcript.messages
-    # Another rewrite may have added to a request's message, but its words are still there.
-    started = loop.log.turn()[:1]
-    words = [it.text for it in started if isinstance(it, TurnStarted)]
-    pinned = _pinned(messages, words + [it.text for it in transcript.asked[1:]])
-    free = max(room - sizes.of_messages(messages[at] for at in pinned), 0)
-    split = _recent(messages, free // 2)
+    pinned = _pinned(messages, transcript.asked, loop.log.turn()[:1])
+    fixed = sizes.of_messages(messages[at] for at in pinned)
+    free = max((room or 0) - fixed, 0)
+    split = _recent(messages, int(free * RECENT))
     old, recent = messages[:split], messages[split:]
     shorter, reason = [*map(_dropped, old), *recent], "old tool output dropped"
-    if everything or sizes.of_messages(shorter) > room:
-        length = SUMMARY if everything else min(max(free // 3, 150), SUMMARY)
-        gone = [_dropped(it) for at, it in enumerate(old) if at not in pinned]
-        if sizes.of_messages(gone) > (100 if everything else length):
-            notes, reason = await _summary(loop, _record(loop.log, old, pinned), length)
+    if sizes.of_messages(shorter) > fixed + free * TARGET:
+        length = SUMMARY if room is None else min(max(free // 6, 150), SUMMARY)
+        gone = sizes.of_messages(it for at, it in enumerate(shorter[:split]) if at not in pinned)
+        if gone > (200 if room is None else length):
+            notes, how = await _summary(
+                loop, _record(loop.log, old, pinned), min(length, gone // 2)
+            )
             kept = [it for at, it in enumerate(old) if at in pinned]
-            summarised = [User(NOTES + notes), *kept, *recent]
-            shorter = min(shorter, summarised, key=sizes.of_messages)
-    if not everything:
-        # The latest output is what the model is waiting for, so it gets more than its share.
-        shorter = _snipped(shorter, room + room // 3)
-    size = sizes.of_messages(shorter)
-    if transcript.size - size <= (0 if everything else WORTHWHILE * free):
+            shorter, reason = [User(f"{NOTES}{notes}{END}"), *kept, *recent], how
+    if room is not None and (snipped := _snipped(shorter, int(fixed + free * MOST))) != shorter:
+        shorter, reason = snipped, "long tool output cut" if shorter == messages else reason
+    if (size := sizes.of_messages(shorter)) >= transcript.size:
         return False
-    loop.log.append(HistoryRewritten(shorter, reason))
     figures = f"from about {transcript.size:,} to {size:,} tokens"
+    loop.log.append(HistoryRewritten(shorter, reason))
     loop.log.append(Notice(f"Compacted the conversation {figures}: {reason}."))
     return True
 
 
-def _pinned(messages: Sequence[Message], words: list[str]) -> set[int]:
+def _pinned(messages: Sequence[Message], asked: list[User], started: list[Event]) -> set[int]:
     """Where the current request stands, and what the user has added to it."""
-    pinned: set[int] = set()
-    places = iter(range(len(messages) - 1, -1, -1))
-    for text in reversed(words):
-        for at in places:
-            message = messages[at]
-            if isinstance(message, User) and text in message.text.partition(NOTES)[0]:
-                pinned.add(at)
-                break
+    texts = {at: it.text for at, it in enumerate(messages) if isinstance(it, User)}
+    places = {text: at for at, text in texts.items()}  # the latest of each
+    pinned = {places[it.text] for it in asked if it.text in places}
+    for turn in started:
+        if isinstance(turn, TurnStarted) and asked[0].text not in places:
+            # Another rewrite has changed what the host added to it.
+            pinned |= {at for at, text in texts.items() if turn.text in text and NOTES not in text}
     return pinned
 
 
@@ -123,13 +123,16 @@ def _record(log: Log, messages: Sequence[Message], pinned: set[int]) -> list[str
     """A line for each message, without what the host added to requests, such as memory."""
     turns = [it for it in log.events if isinstance(it, TurnStarted)]
     typed = {opening(it).text: it.text for it in turns}
+    added = {it.text for it in log.events if isinstance(it, MessageAdded)}
     lines = []
     for at, message in enumerate(messages):
         match message:
             case User(text) if NOTES in text:
-                lines.append(text.partition(NOTES)[2])
+                lines.append(text.partition(NOTES)[2].partition(END)[0])
             case User(text):
-                text = typed.get(text) or next((it.text for it in turns if it.text in text), text)
+                if text not in added:
+                    within = (it.text for it in turns if it.text in text)
+                    text = typed.get(text) or max(within, key=len, default=text)
                 when = "Current request" if at in pinned else "Earlier message, dealt with"
                 lines.append(f"{when}: {head(text, 2000)}")
             case Assistant(text) if text.strip():

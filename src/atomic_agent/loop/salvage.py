@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from atomic_agent.core.messages import Assistant, Json, ToolCall, finished_call, new_call_id
+from atomic_agent.core.messages import Assistant, ToolCall, finished_call, new_call_id
 from atomic_agent.core.tool import ToolSpec, wire_name
 
 # Quoted markup is matched too, so that it is passed over: it is talk about a call.
@@ -33,9 +33,9 @@ def salvage(message: Assistant, tools: Sequence[ToolSpec], short: bool) -> Assis
     if message.calls or not offered:
         return message
     bare = fenced[1] if (fenced := FENCED.fullmatch(text)) else text
-    calls, end = _json_calls(bare, 0, offered)
+    calls, end = _json_calls(bare, 0)
     prose = ""
-    if not calls or end < len(bare):
+    if not calls or end < len(bare) or any(call.name not in offered for call in calls):
         calls, prose = _marked_calls(text, offered)
     if not calls:
         return message
@@ -61,13 +61,14 @@ def _marked_calls(text: str, offered: dict[str, ToolSpec]) -> tuple[list[ToolCal
         start, at = found.end(), max(found.end(), found.start() + 1)
         if found["call"] is None:
             continue
-        made, end = _json_calls(text, start, offered)
-        if not made and (name := _name(text, start)) in offered:
+        # Marked as a call, it is one even if no such tool exists: the gate answers that.
+        made, end = _json_calls(text, start)
+        if not made and (name := _name(text, start)):
             end = text.find("</function>", start) if text[start] == "<" else -1
             if end < 0:  # it never ended, or is no JSON
                 made, end = [ToolCall(new_call_id(), name, text[start:], True)], len(text)
             else:
-                arguments = dict(_parameters(text[start:end], offered[name].parameters))
+                arguments = dict(_parameters(text[start:end], offered.get(name)))
                 made, end = [_call(name, arguments)], end + len("</function>")
         if made:
             calls += made
@@ -77,7 +78,7 @@ def _marked_calls(text: str, offered: dict[str, ToolSpec]) -> tuple[list[ToolCal
     return calls, prose + text[kept:]
 
 
-def _json_calls(text: str, at: int, offered: dict[str, ToolSpec]) -> tuple[list[ToolCall], int]:
+def _json_calls(text: str, at: int) -> tuple[list[ToolCall], int]:
     """The calls in the JSON value that starts there, and where it ends."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         value, end = json.JSONDecoder(strict=False).raw_decode(text, at)
@@ -85,8 +86,7 @@ def _json_calls(text: str, at: int, offered: dict[str, ToolSpec]) -> tuple[list[
             _call(wire_name(it["name"]), it["arguments"] if "arguments" in it else it["parameters"])
             for it in (value if isinstance(value, list) else [value])
         ]
-        if all(call.name in offered for call in calls):
-            return calls, end
+        return calls, end
     return [], at
 
 
@@ -95,9 +95,10 @@ def _call(name: str, arguments: Any) -> ToolCall:
     return finished_call(new_call_id(), name, text)
 
 
-def _parameters(text: str, schema: Json) -> Iterator[tuple[str, Any]]:
+def _parameters(text: str, spec: ToolSpec | None) -> Iterator[tuple[str, Any]]:
+    properties = spec.parameters.get("properties", {}) if spec else {}
     for name, value in PARAMETER.findall(text):
-        if schema.get("properties", {}).get(name, {}).get("type", "string") != "string":
+        if properties.get(name, {}).get("type", "string") != "string":
             with suppress(ValueError):
                 value = json.loads(value)
         yield name, value

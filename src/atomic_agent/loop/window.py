@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Helper = Callable[[], AbstractAsyncContextManager[Model]]
 
-FULL, ROOMY = 0.8, 0.5  # of the window: when to compact, and down to what
+FULL = 0.8  # of the window
 # Requests up to these sizes fit any window, so the server is not asked for it.
 SAFE_LOCAL, SAFE_CLOUD = 2048, 12_000
 SMALLEST_CUT = 1024  # no server that truncates leaves fewer tokens
@@ -54,20 +54,23 @@ class Window:
         self._memo: dict[Any, Any] = {}
         self._readied = self._warned = False
         self._density = 1.0  # the provider's tokens for each one that we estimate
+        self._floor = 0  # the request's size after the last compaction
         self._ceiling: int | None = None  # from a refusal that named no window
 
     async def ask(self) -> ModelReplied:
         loop, refusals = self._loop, 0
         while True:
-            await self._make_room()
+            compacted = await self._make_room()
             request, size = self._request(), self._size()
+            self._floor = size if compacted or refusals else self._floor
             try:
                 reply = await ask(
                     loop.model, request, loop.log, loop.meter, loop.gate.screen, loop.retries, size
                 )
             except ContextOverflow as error:
                 refusals += 1
-                if refusals > OVERFLOWS or not await self._shrink(int(size * ROOMY)):
+                window = min(loop.model.info.context or size, int(size * 0.9))
+                if refusals > OVERFLOWS or not await self._shrink(window):
                     raise ContextOverflow(f"{error} {self._cure()}") from None
                 self._ceiling = None if loop.model.info.context else size
             else:
@@ -75,7 +78,7 @@ class Window:
                 return reply
 
     async def compact(self) -> bool:
-        return await self._shrink(0, everything=True)
+        return await self._shrink(None)
 
     def _size(self) -> int:
         return self._prefix + self._transcript.update().size
@@ -93,35 +96,39 @@ class Window:
         )
         return loop.shape(request) if loop.shape else request
 
-    async def _make_room(self) -> None:
+    async def _make_room(self) -> bool:
+        """Returns whether it had to."""
         model, size = self._loop.model, self._size()
         if not self._readied:  # a server may tell its window only once it has started
             self._readied = True
             with suppress(ModelError):  # `ask` tries again, and reports it
                 await model.ready()
         if model.info.style == "direct":  # its requests are not made from the history
-            return
+            return False
         if not model.info.context and size > (SAFE_LOCAL if model.info.local else SAFE_CLOUD):
             await window_of(model)
         if not (window := model.info.context or self._ceiling):
-            return
+            return False
         if self._transcript.counted:
             tokens, then = self._transcript.counted
             self._density = min(max(tokens / (self._prefix + then), 1.0), 2.0)
-        if size * self._density > window * FULL:
-            await self._shrink(int(window * ROOMY / self._density))
-        # A cloud provider refuses what is too long. A local server may cut it without a word.
+        room = int(window / self._density)
+        # Where little can be freed, compacting at every step would only cost the cache.
+        if full := size > max(room * FULL, (self._floor + room) / 2):
+            await self._shrink(room)
+        # Never sent in the hope that it fits, since a server may cut it without a word.
         if model.info.context and self._size() > window:
             raise ContextOverflow(
                 f"The request needs about {self._size():,} tokens, and the window of "
                 f"{model.info.ref} holds {window:,}. {self._cure()}"
             )
+        return full
 
-    async def _shrink(self, target: int, everything: bool = False) -> bool:
+    async def _shrink(self, window: int | None) -> bool:
         from atomic_agent.loop.compaction import compact
 
-        transcript = self._transcript.update()
-        return await compact(self._loop, transcript, max(target - self._prefix, 0), everything)
+        room = None if window is None else window - self._prefix
+        return await compact(self._loop, self._transcript.update(), room)
 
     def _check(self, reply: ModelReplied, size: int) -> None:
         read = reply.usage.input

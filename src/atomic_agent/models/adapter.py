@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from itertools import groupby
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +16,10 @@ from atomic_agent.core.errors import AgentError, ModelError
 from atomic_agent.core.messages import Assistant, Image, Json, Message, ToolResult, User
 from atomic_agent.core.model import Chunk, Inspectable, ModelInfo, Reply, Request, Resend
 from atomic_agent.models.http import Server
-from atomic_agent.models.presets import vendor
+from atomic_agent.models.presets import vendor, without_login
+
+if TYPE_CHECKING:
+    from atomic_agent.models.prices import Listing
 
 PROBE_SECONDS = 5
 NO_IMAGE = "[An image is left out here: this model cannot see images.]"
@@ -49,7 +52,7 @@ class Adapter(Inspectable, ABC):
         self.price_cache: str | None = None  # a file
         self.refused: frozenset[str] = frozenset()
         self._priced_until = 0.0 if info.price is None else float("inf")
-        self._measured = False
+        self._measured = self._replied = False
         self._inspecting = asyncio.Lock()
 
     @abstractmethod
@@ -83,9 +86,7 @@ class Adapter(Inspectable, ABC):
     async def find_price(self) -> None:
         if time.time() < self._priced_until:
             return
-        from atomic_agent.models.prices import look_up
-
-        found = await asyncio.to_thread(look_up, self.vendor, self.name, self.price_cache)
+        found = await self._listing()
         self.info, self._priced_until = replace(self.info, price=found.price), found.until
 
     async def find_window(self) -> None:
@@ -96,11 +97,10 @@ class Adapter(Inspectable, ABC):
                 return
             window = await self.loaded_window()
             if not window and not self.info.local:
-                from atomic_agent.models.prices import look_up
-
-                found = await asyncio.to_thread(look_up, self.vendor, self.name, self.price_cache)
-                window = found.context
-            self.info, self._measured = replace(self.info, context=window), True
+                window = (await self._listing()).context
+            self.info = replace(self.info, context=window)
+            # A local server may load its model, and so fix the window, only at the first request.
+            self._measured = self._replied or not self.info.local
 
     async def probe(self, path: str, *keys: str | int, body: object = None) -> Any:
         """One part of a document that the server may well not have."""
@@ -135,6 +135,7 @@ class Adapter(Inspectable, ABC):
         except ModelError as error:
             raise self._learn(error, request, refused) from None
         if reply := reader.reply():
+            self._replied = True
             yield reply
 
     def history(self, request: Request) -> list[msgspec.Raw]:
@@ -160,6 +161,12 @@ class Adapter(Inspectable, ABC):
 
     def unless(self, feature: str, value: Any) -> Any:
         return None if feature in self.refused else value
+
+    async def _listing(self) -> "Listing":
+        from atomic_agent.models.prices import look_up
+
+        url = without_login(self.server.base_url)
+        return await asyncio.to_thread(look_up, self.vendor, self.name, url, self.price_cache)
 
     def _starts_item(self, message: Message) -> bool:
         return isinstance(message, Assistant) and self._sendable(message) is not None

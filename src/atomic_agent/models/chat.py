@@ -37,7 +37,7 @@ class ChatModel(Adapter):
     optional: ClassVar = {
         "max_tokens": ("max_completion_tokens",),
         "echo": ("reasoning_content",),
-        "effort": ("reasoning_effort", "reasoningeffort", "'reasoning'"),
+        "effort": ("reasoning_effort", "reasoningeffort", "'reasoning'", "support thinking"),
         "usage": ("stream_options",),
         "temperature": ("temperature",),
     }

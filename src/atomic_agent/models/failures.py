@@ -52,7 +52,7 @@ class Overflow(ContextOverflow):
 
 def classify(name: str, status: int | None, text: str, headers: Mapping[str, str]) -> AgentError:
     error = _error(text)
-    said = line(str(error.get("message") or text), 300)
+    said = line(str(error.get("message") or text), 300).removesuffix(".") + "."
     message = f"{name} answered HTTP {status}: {said}" if status else f"{name} failed: {said}"
     if status is None:
         code = error.get("code")

@@ -62,7 +62,8 @@ class Pool:
                     break
             yield seat
         finally:
-            self.give_back(seat.model)
+            if seat.seated:
+                self.give_back(seat.model)
 
     def choices(self) -> list[Model]:
         return self._first + self._spare
@@ -78,8 +79,8 @@ class Pool:
             self._waiting.append(asyncio.Event())
             await self._waiting[-1].wait()
 
-    def give_back(self, model: Model | None) -> None:
-        self._busy[id(model)] -= bool(model)
+    def give_back(self, model: Model) -> None:
+        self._busy[id(model)] -= 1
         while self._waiting:
             self._waiting.pop(0).set()
 
@@ -94,7 +95,8 @@ class Seat(Inspectable):
     """A task's worker. If its server dies, the task's conversation goes on at another."""
 
     def __init__(self, pool: Pool, model: Model) -> None:
-        self.model: Model | None = model  # None while it waits for another
+        self.model = model
+        self.seated = True  # false while it waits for another
         self.info = model.info
         self._pool = pool
         self._left: list[Model] = []
@@ -125,7 +127,6 @@ class Seat(Inspectable):
     @contextlib.asynccontextmanager
     async def _watched(self) -> AsyncIterator[Model]:
         model = self.model
-        assert model
         try:
             yield model
         except (Halt, Resend, ContextOverflow):
@@ -133,12 +134,12 @@ class Seat(Inspectable):
         except AgentError as error:
             self._failures += 1
             # One passing error is not worth the cache.
-            passing = isinstance(error, ModelError) and not isinstance(error, Unreachable)
-            if passing and not (getattr(error, "retry", False) and self._failures > 1):
+            answered = isinstance(error, ModelError) and not isinstance(error, Unreachable)
+            if answered and self._failures == 1:
                 raise
             await self._move(model, error)
         finally:
-            self.info = (self.model or model).info
+            self.info = self.model.info
 
     async def _move(self, model: Model, error: AgentError) -> None:
         self._pool.rest(model)
@@ -147,7 +148,7 @@ class Seat(Inspectable):
         if not (others := [it for it in others if it.info.style in styles]):
             raise error
         self._left.append(model)
-        self.model, self._failures = None, 0
+        self.seated, self._failures = False, 0
         self._pool.give_back(model)
-        self.model = await self._pool.take(others)
+        self.model, self.seated = await self._pool.take(others), True
         raise Resend(f"{error} Moving to {self.model.info.ref}.")

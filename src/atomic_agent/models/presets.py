@@ -97,6 +97,12 @@ PRESETS = {
 }
 
 
+def closed(name: str) -> bool:
+    """Whether a model is one that only its maker runs, and that is paid for through any proxy."""
+    families = ("gpt-4", "gpt-5", "gpt-6", "gpt-7", "o3", "o4", "claude-", "gemini-", "grok-")
+    return name.rpartition("/")[2].startswith(families)
+
+
 def loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     return host in ("localhost", "::1") or (

@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.model import Price
+from atomic_agent.models.presets import closed
 
 HOUR, DAY = 3600, 86_400
-IDS = {"gemini": "google", "vercel-ai-gateway": None, "chatgpt": "openai"}
+IDS = {"gemini": "google", "chatgpt": "openai"}
 RATES = ("input_mtok", "cache_read_mtok", "output_mtok", "cache_write_mtok")
 
 
@@ -20,16 +21,16 @@ class Listing(Struct, frozen=True):
     context: int | None = None
 
 
-def look_up(vendor: str, name: str, cache: str | None = None) -> Listing:
-    key, now = f"{vendor}/{name}", time.time()
+def look_up(vendor: str, name: str, url: str, cache: str | None = None) -> Listing:
+    key, now = f"{vendor}/{name} at {url}", time.time()
     if cache is None:
-        return _listing(vendor, name, now)
+        return _listing(vendor, name, url, now)
     known: dict[str, Listing] = {}
     with suppress(OSError, msgspec.MsgspecError), open(cache, "rb") as file:
         known = msgspec.json.decode(file.read(), type=dict[str, Listing])
     known = {ref: it for ref, it in known.items() if now < it.until <= now + DAY}
     if key not in known:
-        known[key] = _listing(vendor, name, now)
+        known[key] = _listing(vendor, name, url, now)
         with suppress(OSError), open(cache, "wb", opener=_private) as file:
             file.write(msgspec.json.encode(known))  # a torn file is only a miss
     return known[key]
@@ -39,7 +40,7 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _listing(vendor: str, name: str, now: float) -> Listing:
+def _listing(vendor: str, name: str, url: str, now: float) -> Listing:
     from datetime import UTC, datetime
 
     from genai_prices.data_snapshot import get_snapshot
@@ -47,11 +48,13 @@ def _listing(vendor: str, name: str, now: float) -> Listing:
 
     snapshot = get_snapshot()
     maker, _, bare = name.rpartition("/")
-    # A gateway or a proxy is taken to charge what the model's maker does.
-    tries = [(IDS.get(vendor, vendor), name), (maker or None, bare)]
-    for provider, model in tries:
+    tries: list[tuple[str, str | None, str | None]]
+    tries = [(name, None, url), (name, IDS.get(vendor, vendor), None)]
+    if closed(name) or vendor == "vercel-ai-gateway":  # taken to charge what the maker does
+        tries += [(bare, maker or None, None), (bare, None, None)]
+    for model, provider, address in tries:
         with suppress(LookupError):
-            found = snapshot.find_provider_model(model, None, provider, None)[1]
+            found = snapshot.find_provider_model(model, None, provider, address)[1]
             break
     else:
         return Listing(now - now % DAY + DAY)

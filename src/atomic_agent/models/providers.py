@@ -5,13 +5,11 @@ from urllib.parse import urlsplit
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.model import FREE, ModelInfo, Price
-from atomic_agent.models.presets import PRESETS, Preset, loopback
+from atomic_agent.models.presets import PRESETS, Preset, closed, loopback
 
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter
 
-# Nobody runs these at home: on loopback they stand behind a proxy, and are paid for.
-CLOSED = ("gpt-4", "gpt-5", "gpt-6", "gpt-7", "o3", "o4", "claude-", "gemini-", "grok-")
 RESELLERS = ("openrouter", "vercel-ai-gateway", "deepseek", "chatgpt")
 
 
@@ -46,9 +44,9 @@ def build_model(
         )
     adapter, base_url = _adapter(kind), _address(provider, kind, base_url)
     if local is None:
-        sold = provider in RESELLERS or name.rpartition("/")[2].startswith(CLOSED)
-        own = loopback(base_url) or (provider in PRESETS and not preset.cloud)
-        local = own and price is None and not sold
+        own = kind in ("ollama", "llama.cpp") or (provider in PRESETS and not preset.cloud)
+        sold = provider in RESELLERS or closed(name)
+        local = price is None and (own or (loopback(base_url) and not sold))
     if local or (provider == "chatgpt" and price is None):
         price = FREE
     info = ModelInfo(

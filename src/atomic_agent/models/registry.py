@@ -10,7 +10,7 @@ from atomic_agent.core.model import Model, Price
 from atomic_agent.models.presets import PRESETS, loopback
 from atomic_agent.models.providers import build_model, make_price
 from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
-from atomic_agent.store.keys import Key, filed_keys, saved_key
+from atomic_agent.store.keys import DiscreetLog, Key, filed_keys, saved_key
 
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter
@@ -35,14 +35,16 @@ def open_model(ref: str, config: Config, state: str, log: Log) -> Model:
         from atomic_agent.models.llama.managed import open_local
 
         return open_local(name, state, log, config.models.get(ref, ModelSettings()))
-    return open_adapter(ref, config, state)
+    return open_adapter(ref, config, state, log)
 
 
-def open_adapter(ref: str, config: Config, state: str) -> "Adapter":
+def open_adapter(ref: str, config: Config, state: str, log: Log | None = None) -> "Adapter":
     provider = ref.partition("/")[0]
     settings = config.providers.get(provider, ProviderSettings())
     own = config.models.get(ref, ModelSettings())
     key = None if provider == "chatgpt" else provider_key(provider, config, state)
+    if key and isinstance(log, DiscreetLog):
+        log.withhold(key.value)
     model = build_model(
         ref,
         kind=settings.kind,

@@ -5,18 +5,21 @@ keys.json lists them all, so that the keyring, which is slow to load, is asked o
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.events import Event
+from atomic_agent.core.log import Listener, Log
 from atomic_agent.store.state import make_private
 from atomic_agent.store.text import read_text
 
 VERSION = 1
 LIMIT = 16_384
+WITHHELD = "[key withheld]"
 
 Source = Literal["environment", "keyring", "file"]
 
@@ -28,6 +31,28 @@ class Key(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Key({self.name}, from the {self.source})"
+
+
+class DiscreetLog(Log):
+    """A log into which no key gets, whichever file or command has shown it."""
+
+    def __init__(self, events: Iterable[Event], save: Listener, secrets: Iterable[str]) -> None:
+        super().__init__(events, save)
+        self._secrets: set[bytes] = set()
+        for secret in secrets:
+            self.withhold(secret)
+
+    def withhold(self, key: str) -> None:
+        # Stand-ins such as "ollama" or "no-key-required" are ordinary words in a project's files.
+        worded = key.islower() and len(key) < 24 and not any(map(str.isdigit, key))
+        if len(key) >= 12 and not worded and key.isascii():
+            self._secrets.add(msgspec.json.encode(key)[1:-1])
+
+    def append(self, event: Event) -> None:
+        clean = body = msgspec.json.encode(event) if self._secrets else b""
+        for secret in self._secrets:
+            clean = clean.replace(secret, WITHHELD.encode())
+        super().append(event if clean == body else msgspec.json.decode(clean, type=type(event)))
 
 
 def find_key(state: str, variable: str) -> Key | None:

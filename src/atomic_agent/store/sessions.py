@@ -13,12 +13,13 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.events import Event, TurnFinished, TurnStarted
-from atomic_agent.core.log import Listener, Log
+from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Usage
 from atomic_agent.core.text import line
 from atomic_agent.loop.accounts import charge_in
 from atomic_agent.store import usage
 from atomic_agent.store.database import connect
+from atomic_agent.store.keys import DiscreetLog
 
 MIGRATIONS = [
     [
@@ -42,7 +43,6 @@ SAID = """SELECT json_extract(
         CAST(body AS TEXT), CASE type WHEN 'model.replied' THEN '$.message.text' ELSE '$.text' END)
     FROM events WHERE session = ? AND type IN ('turn.started', 'message.added', 'model.replied')
     ORDER BY number"""
-SHORTEST_SECRET = 12  # anything shorter is a placeholder, such as "ollama"
 
 
 class Session(Struct, frozen=True):
@@ -64,21 +64,6 @@ def new_id() -> str:
 @cache
 def _decoder() -> msgspec.json.Decoder[Event]:
     return msgspec.json.Decoder(Event)
-
-
-class DiscreetLog(Log):
-    """A log into which no key gets, whichever file or command has shown it."""
-
-    def __init__(self, events: Iterable[Event], save: Listener, secrets: Iterable[str]) -> None:
-        super().__init__(events, save)
-        long = (it for it in secrets if len(it) >= SHORTEST_SECRET)
-        self._secrets = [msgspec.json.encode(it)[1:-1] for it in long]
-
-    def append(self, event: Event) -> None:
-        clean = body = msgspec.json.encode(event) if self._secrets else b""
-        for secret in self._secrets:
-            clean = clean.replace(secret, b"[key withheld]")
-        super().append(event if clean == body else _decoder().decode(clean))
 
 
 class Sessions:
