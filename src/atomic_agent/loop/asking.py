@@ -79,7 +79,9 @@ async def _attempt(
                     info = replace(info, price=await price_of(model))
                 log.append(Spent(info.ref, usage, meter.charge(info, usage, tokens), "broken"))
             raise
-        usage = reply.usage if reply.usage and reply.usage.output else draft.estimate(tokens, reply)
+        usage = reply.usage
+        if not usage or (usage.requests and not usage.output):  # a function makes no request
+            usage = draft.estimate(tokens, reply)
         cost = meter.charge(model.info, usage, tokens, reply.cost)
         seconds = round(time.monotonic() - began, 3)
         replied = ModelReplied(_message(reply, request), info.ref, usage, cost, reply.stop, seconds)
