@@ -141,7 +141,9 @@ async def test_gemini(wire, build):
         types.GenerateContentConfig.model_validate(body.pop("generationConfig") | body)
     ours = wire.seen[-1].path
     wire.script = [TURN]
-    client = genai.Client(api_key="k", http_options={"base_url": wire.root})
+    client = genai.Client(
+        api_key="k", http_options={"base_url": wire.root, "api_version": "v1beta"}
+    )
     chunks = list(client.models.generate_content_stream(model="m", contents="Go."))
     parts = [part for it in chunks for part in it.candidates[0].content.parts]
     (call,) = (it for it in parts if it.function_call)

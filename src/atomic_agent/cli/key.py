@@ -40,7 +40,7 @@ def main(options: argparse.Namespace) -> None:
     if options.action == "remove":
         names = {options.name, *key_names(options.name.lower(), config)}
         if not [name for name in names if remove_key(state, name)]:
-            raise UsageError(f"No key is saved for {options.name}. See `atomic-agent key list`.")
+            raise UsageError("No key is saved under that name. See `atomic-agent key list`.")
         return say(f"Removed the key for {options.name}.")
     name = key_name(options.name, config)
     if sys.stdin.isatty():

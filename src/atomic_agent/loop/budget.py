@@ -10,7 +10,6 @@ from atomic_agent.core.errors import OverBudget, UsageError
 from atomic_agent.core.messages import Usage
 from atomic_agent.core.model import FREE, Model, ModelInfo, Price, Request, price_of
 
-CHARACTERS_PER_TOKEN = 4
 LONGEST_REPLY = 16_384  # tokens, under a limit, unless the model's max_output says otherwise
 SHORTEST_REPLY = 64
 MARGIN = 4 / 3  # code has more tokens than its size suggests

@@ -14,7 +14,15 @@ from msgspec.structs import replace
 
 from atomic_agent.core.errors import AgentError, ModelError
 from atomic_agent.core.messages import Assistant, Image, Json, Message, ToolResult, User
-from atomic_agent.core.model import Chunk, Inspectable, ModelInfo, Reply, Request, Resend
+from atomic_agent.core.model import (
+    Chunk,
+    Inspectable,
+    ModelInfo,
+    Reply,
+    Request,
+    Resend,
+    Unreachable,
+)
 from atomic_agent.models.http import Server
 from atomic_agent.models.presets import vendor, without_login
 
@@ -133,7 +141,9 @@ class Adapter(Inspectable, ABC):
                     for chunk in chunks:
                         yield chunk
         except ModelError as error:
-            raise self._learn(error, request, refused) from None
+            # Some servers hang up rudely once the reply is whole. It is paid for, so it is kept.
+            if not (isinstance(error, Unreachable) and reader.reply()):
+                raise self._learn(error, request, refused) from None
         if reply := reader.reply():
             self._replied = True
             yield reply

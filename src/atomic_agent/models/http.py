@@ -10,8 +10,7 @@ import pyqwest
 from atomic_agent.core.errors import AgentError, ModelError, UsageError
 from atomic_agent.core.model import Unreachable
 from atomic_agent.core.text import tail
-from atomic_agent.models.presets import loopback as loopback
-from atomic_agent.models.presets import without_login
+from atomic_agent.models.presets import loopback, without_login
 
 SILENCE = 600.0
 LINE_LIMIT = 64 << 20

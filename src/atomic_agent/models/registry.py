@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.log import Log
-from atomic_agent.core.model import Model, Price
+from atomic_agent.core.model import Model
 from atomic_agent.models.presets import PRESETS, loopback
 from atomic_agent.models.providers import build_model, make_price
 from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
@@ -118,7 +118,3 @@ def secrets(config: Config, state: str) -> list[str]:
     """The keys that a command or a file could show."""
     found = [os.environ.get(name, "").strip() for name in key_variables(config)]
     return [it for it in found + filed_keys(state) if it]
-
-
-def _price(settings: ModelSettings) -> Price | None:
-    return make_price(settings.input_price, settings.cached_price, settings.output_price)
