@@ -24,7 +24,7 @@ from atomic_agent.loop.window import ContextUse, context_use
 from atomic_agent.models import registry
 from atomic_agent.models.pool import Pool
 from atomic_agent.store.approval_rules import RuleFiles
-from atomic_agent.store.config import McpServer, load_config
+from atomic_agent.store.config import McpServer, NamedCheck, load_config
 from atomic_agent.store.sessions import Sessions, new_id
 from atomic_agent.store.state import state_folder
 from atomic_agent.tools.files import Edit, Read, Search, Write
@@ -65,6 +65,7 @@ class Agent:
         max_steps: int = MAX_STEPS,
         approve: Approver | None = None,
         state: str | os.PathLike[str] | None = None,
+        checks: Mapping[str, NamedCheck] | None = None,
         mcp_servers: Mapping[str, McpServer] | None = None,
     ) -> None:
         self.root = existing_folder(os.fspath(workspace))
@@ -73,6 +74,7 @@ class Agent:
         self.session = session or new_id()
         self.budget = budget  # for each turn, in US dollars
         self.max_steps = max_steps
+        self._checks = dict(checks or {})  # named checks beside the saved ones
         self._mode = mode
         self._notices = [Notice(text, "warning") for text in repair(self.state)]
         secrets = registry.secrets(self.config, self.state)
@@ -260,6 +262,11 @@ class Agent:
                 from atomic_agent.fusion.recovery import recover
 
                 await recover(self._shop())
+            if self.model.info.style == "direct":
+                from atomic_agent.fusion.direct.planner import guided
+
+                saved = self._knowledge.saved_checks | self._checks
+                return await guided(self.model, self._shop(), saved, self._mode != "plan")
             answer = await loop.run()
             if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
                 from atomic_agent.fusion.delegation import review
@@ -282,7 +289,7 @@ class Agent:
                 from atomic_agent.fusion.briefing import briefing
 
                 told = (event.context for event in earlier)
-                gate, checks = self._new_gate(role), self._knowledge.saved_checks
+                gate, checks = self._new_gate(role), self._knowledge.saved_checks | self._checks
                 context.append(await briefing(asked.text, self.root, gate, checks, told))
             elif earlier and earlier[-1].role == "planner":
                 context.append(SOLO)
@@ -328,7 +335,7 @@ class Agent:
             crew(self._executor, tiers, self.pool),
             self._worker_tools,
             settings,
-            self._knowledge.checks,
+            self._knowledge.checks | self._checks,
             lambda task: self._knowledge.notes(
                 pool.models, task.files or (), task.goal, task.skill
             ),

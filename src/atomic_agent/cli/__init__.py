@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "tui": "Open the terminal UI, as no command does",
     "run": "Run one turn and print its answer",
+    "demo": "Run one real Fusion turn on a scratch example project",
     "undo": "Take back the latest turn's changes",
     "memory": "Show or change what the agent remembers",
     "skill": "Manage skills, and trust a project",
@@ -24,6 +25,7 @@ COMMANDS = {
     "desktop": "Open the desktop app",
     "acp": "Speak the Agent Client Protocol, for editors and hosts",
     "serve": "Run turns behind an OpenAI-style endpoint",
+    "models": "Download, choose, start and stop local models",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",

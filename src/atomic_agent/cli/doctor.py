@@ -93,11 +93,18 @@ async def _confinement(state: str, root: str) -> str:
         return await walls.describe()
 
 
+async def _llama(state: str, root: str) -> str:
+    from atomic_agent.models.llama.health import examine
+
+    return await examine(state)
+
+
 PROBES: dict[str, Callable[[str, str], Awaitable[str]]] = {
     "state": _state,
     "config": _config,
     "rules": _rules,
     "models": _models,
+    "llama.cpp": _llama,
     "search": _search,
     "confinement": _confinement,
 }

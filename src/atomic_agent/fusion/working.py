@@ -21,7 +21,7 @@ from atomic_agent.core.workspace import Workspace
 from atomic_agent.fusion.checks import Checks, failures
 from atomic_agent.fusion.harvest import harvest
 from atomic_agent.fusion.job import Job, Shop, merged
-from atomic_agent.fusion.roles import Assignment, Desk
+from atomic_agent.fusion.roles import Assignment, Check, Desk
 from atomic_agent.gate.dispatch import Toolbox
 from atomic_agent.loop.guards import Stuck
 from atomic_agent.workspace.entries import FOLDER
@@ -89,6 +89,7 @@ class Work:
         if resumed:
             results = await self._checks.run(task.checks, base | resumed, task.id, "before")
         refused: set[str] = set()
+        checked: dict[object, str] = {}  # so that a worker's own check is not reported twice
 
         def guard(path: str) -> None:
             if not job.scope.covers(path):
@@ -106,6 +107,13 @@ class Work:
                 if entry != FOLDER and (entry or not os.path.isdir(f"{view.root}/{path}"))
             )
 
+        async def check() -> str:
+            collect(view)
+            if (tree := frozenset(job.edits.items())) not in checked:
+                after = await self._checks.run(task.checks, base | job.edits, task.id, "after")
+                checked[tree] = failures(after, FEEDBACK)
+            return checked[tree]
+
         async def assess(said: str, desk: Desk) -> str | None:
             if task.kind == "question":
                 if not said.strip():
@@ -116,8 +124,7 @@ class Work:
             lost = f"\nDropped, as not its files: {listed(job.dropped)}." if job.dropped else ""
             if not job.edits:
                 return f"Nothing changed in {listed(job.scope.patterns)}.{lost}"
-            after = await self._checks.run(task.checks, base | job.edits, task.id, "after")
-            if failing := failures(after, FEEDBACK):
+            if failing := await check():
                 return failing + lost
             job.end("unverified")
             return None
@@ -127,7 +134,7 @@ class Work:
             view.before_write = guard
             try:
                 feedback = failures(results, FEEDBACK)
-                await self._attempt("worker", self._shop.tools, view, feedback, assess)
+                await self._attempt("worker", self._shop.tools, view, feedback, assess, check)
             finally:
                 if not job.passed:
                     collect(view)  # for `resume`
@@ -139,6 +146,7 @@ class Work:
         workspace: Workspace,
         feedback: str,
         assess: Assess,
+        check: Check | None = None,
     ) -> None:
         job, shop = self._job, self._shop
         answers = [
@@ -153,7 +161,8 @@ class Work:
         toolbox = Toolbox([*dict.fromkeys([*tools, *job.extras])], {} if rare else None)
         for hire in shop.crew:
             log = shop.log.branch(self._task.id)
-            desk = Desk(shop.gate.spawn(role, toolbox, workspace, log), workspace, log, shop.meter)
+            gate = shop.gate.spawn(role, toolbox, workspace, log)
+            desk = Desk(gate, workspace, log, shop.meter, check)
             try:
                 async with hire() as worker:
                     if job.deadline and job.deadline.when() is None:
