@@ -171,12 +171,12 @@ class Session:
 
     def abort(self) -> None:
         """End the turn, running or suspended. Results that come later are ignored."""
-        if self._turn and not self._turn.cancelling():
-            self._turn.cancel()
-        elif self._suspended:
+        if self._suspended:
             self._suspended = False
             settle(self.log)
             self.log.append(TurnFinished("aborted", session=self.id, reason=STOPPED))
+        elif self._turn and not self._turn.cancelling():
+            self._turn.cancel()
 
     async def compact(self) -> None:
         """Shorten the history now. A turn does so by itself when the window fills up."""
@@ -197,7 +197,7 @@ class Session:
     async def close(self) -> None:
         """Stop a running turn. A suspended one stays so, for its snapshot."""
         self._closed = True
-        if self._turn:
+        if self._turn and not self._suspended:
             self.abort()
             await asyncio.wait([self._turn], timeout=GRACE)
         if others := self._calls - {asyncio.current_task()}:

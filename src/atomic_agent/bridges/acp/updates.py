@@ -40,6 +40,8 @@ class Updates:
             self._plan = plan
             yield {"sessionUpdate": "plan", "entries": plan}
         match event:
+            case on.TurnStarted():  # a slash command may have applied changes since the last call
+                self._announced, self._diffs = False, []
             case on.Delta(text, "reasoning"):
                 yield chunk("agent_thought", text)
             case on.Notice(text):

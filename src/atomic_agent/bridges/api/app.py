@@ -93,6 +93,7 @@ class _Completion(Response):
         turn = asyncio.create_task(self._run())
         turn.add_done_callback(lambda _: deltas.put_nowait(None))
         try:
+            await asyncio.sleep(0)  # a turn can be stopped only once it has begun
             if self._asked.stream:
                 events = self._events(deltas, turn)
                 await StreamingResponse(events, 200, self._extra, "text/event-stream")(
