@@ -1,0 +1,248 @@
+"""Reading the kinds of file that several agents keep."""
+
+import contextlib
+import json
+import os
+import re
+import sqlite3
+import sys
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import partial
+from typing import IO, Any
+
+import msgspec
+
+from atomic_agent.core.errors import AgentError
+from atomic_agent.importers.records import Kind, Part, Record, Secret, Server, Skill
+from atomic_agent.importers.secrets import is_secret, strays
+from atomic_agent.knowledge.skills import skill_files
+
+TEXT_LIMIT = 64 << 20  # bytes of a file that is read whole
+ENV_LINE = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.M
+)
+
+Json = dict[str, Any]
+Records = Iterator[Record]
+
+
+def files(folder: str, *endings: str, depth: int = 0) -> Iterator[str]:
+    """Those with one of these endings, in and `depth` levels under a folder, each only once."""
+    seen = set()
+    level = [folder]
+    for _ in range(depth + 1):
+        entries = [entry for place in level for entry in _entries(place)]
+        level = []
+        for entry in entries:
+            if entry.name[0] != "." and (real := os.path.realpath(entry.path)) not in seen:
+                seen.add(real)
+                if os.path.isdir(real) and entry.name != "node_modules":
+                    level.append(entry.path)
+                elif entry.name.lower().endswith(endings) and os.path.isfile(real):
+                    yield entry.path
+
+
+def folders(folder: str) -> list[str]:
+    return [it.path for it in _entries(folder) if it.name[0] != "." and os.path.isdir(it.path)]
+
+
+def named(folder: str, *names: str) -> list[str]:
+    """Those of these files that exist, in any letter case."""
+    found = {it.name.lower(): it.path for it in _entries(folder) if os.path.isfile(it.path)}
+    return [found[name.lower()] for name in names if name.lower() in found]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    if not os.path.isdir(folder):
+        return []
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+
+
+def part(kind: Kind, path: str, read: Callable[..., Iterable[Record]], *more: Any) -> Records:
+    """What `read(path, *more)` yields, if there is such a file."""
+    if os.path.isfile(path):
+        info = os.stat(path)
+        yield Part(kind, path, partial(read, path, *more), f"{info.st_size} {info.st_mtime_ns}")
+
+
+def config(path: str, read: Callable[..., Iterable[Record]], *more: Any) -> Records:
+    """What `read(its content, *more)` yields. Its secrets are learnt even if it is broken."""
+    yield from secrets_in(path)
+    yield from part("file", path, lambda path: read(document(path), *more))
+
+
+def secrets_in(path: str) -> Records:
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, encoding="utf-8", errors="replace") as file:
+                yield from strays(file.read(TEXT_LIMIT))
+
+
+def text(path: str) -> str:
+    if os.path.getsize(path) > TEXT_LIMIT:
+        raise AgentError(f"It is over {TEXT_LIMIT >> 20} MiB.")
+    with open(path, encoding="utf-8-sig") as file:
+        return file.read()
+
+
+def document(path: str) -> Json:
+    """TOML, YAML, or JSON that may be JSON5."""
+    content, kind = text(path), os.path.splitext(path)[1][1:].upper()
+    if not content.strip():
+        return {}
+    if kind in ("YAML", "YML"):
+        import yaml
+
+        parse: Callable[[str], Any] = partial(yaml.load, Loader=yaml.BaseLoader)
+    else:
+        parse = tomllib.loads if kind == "TOML" else _json
+    try:
+        found = parse(content)
+    except Exception as error:  # the parser's own message may quote a key
+        where = re.search(r"(?:line |<string>:)(\d+)", str(error))
+        raise AgentError(
+            f"It is not valid {kind}{f' at line {where[1]}' if where else ''}."
+        ) from None
+    return {"": found} if isinstance(found, list) else table(found)
+
+
+def _json(content: str) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError:
+        import json5
+
+        return json5.loads(content)
+
+
+def table(value: Any, *keys: str) -> Json:
+    """The table at these keys. Anything else there counts as an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: Any) -> list[Json]:
+    """The tables in a list, or among a table's values."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    return [it for it in items if isinstance(it, dict)]
+
+
+def switched_off(value: Any) -> bool:
+    return str(value).lower() in ("false", "no", "off", "0")
+
+
+def lines(path: str) -> Iterator[Json]:
+    """The records of a JSONL file. A torn line is passed over."""
+    good = bad = 0
+    with _opened(path) as file, contextlib.suppress(EOFError):
+        for line in file:
+            if found := record(line):
+                good += 1
+                yield found
+            elif line.strip():
+                bad += 1
+    if bad and not good:
+        raise AgentError("None of its lines is a JSON record.")
+
+
+def record(data: bytes | str) -> Json:
+    try:
+        return table(msgspec.json.decode(data))
+    except (ValueError, RecursionError):
+        pass
+    try:  # a BOM, or half a character where JavaScript has cut a string
+        loose = json.loads(data.decode("utf-8-sig", "replace") if isinstance(data, bytes) else data)
+        return table(json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace")))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _opened(path: str) -> IO[bytes]:
+    opened: IO[bytes] = zstd().open(path) if path.endswith(".zst") else open(path, "rb")  # noqa: SIM115
+    return opened
+
+
+def zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def rows(
+    database: sqlite3.Connection, name: str, rest: str = "", *values: object
+) -> Iterator[Json]:
+    """All columns, since they vary by version, and nothing if this version has no such table."""
+    if database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
+        yield from database.execute(f"SELECT * FROM {name} {rest}", values)
+
+
+def moment(value: Any) -> float:
+    """Seconds, from ISO text, seconds or milliseconds. 0 if it is none of them."""
+    with contextlib.suppress(ValueError, TypeError):
+        if isinstance(value, str) and not value.isdigit():
+            return datetime.fromisoformat(value).timestamp()
+        return float(value) / (1000 if float(value) > 1e11 else 1)
+    return 0.0
+
+
+def words(content: Any) -> str:
+    """The text of a message's content, which is a string or a list of blocks."""
+    if isinstance(content, str):
+        return content
+    blocks = tables(content if isinstance(content, list) else [content])
+    said = "\n".join(it["text"] for it in blocks if isinstance(it.get("text"), str))
+    return said or (
+        "[image]" if any("image" in str(it.get("type")).lower() for it in blocks) else ""
+    )
+
+
+def live_branch(parents: Mapping[str, str | None]) -> list[str]:
+    """The ids from the root to the last entry. A lost parent stands for the entry before."""
+    order = list(parents)
+    before = dict(zip(order[1:], order, strict=False))
+    chain: dict[str, None] = {}
+    at = order[-1] if order else None
+    while at and at not in chain:
+        chain[at] = None
+        parent = parents[at]
+        at = parent if parent is None or parent in parents else before.get(at)
+    return list(chain)[::-1]
+
+
+def skills(*places: str) -> Records:
+    for place in places:
+        yield from map(Skill, skill_files(place, 5))
+
+
+def servers(entries: Json, **more: Any) -> Records:
+    return (Server(str(name), table(fields), **more) for name, fields in entries.items())
+
+
+def variables(entries: Json) -> Records:
+    for name, value in entries.items():
+        if isinstance(value, str) and value:
+            yield Secret(name, value, "key" if is_secret(name, value) else "setting")
+
+
+def dotenv(path: str) -> Records:
+    def read(path: str) -> Records:
+        found = ENV_LINE.findall(text(path))
+        return variables(
+            {
+                name: re.sub(r'\\(["\\])', r"\1", double)
+                or single
+                or re.sub(r"(^|\s)#.*", "", bare).strip()
+                for name, double, single, bare in found
+            }
+        )
+
+    yield from part("file", path, read)
+    for other in _entries(os.path.dirname(path)):
+        if other.name.startswith(".env"):  # its backups too
+            yield from secrets_in(other.path)

@@ -1,0 +1,104 @@
+"""Finding a source's secrets, and keeping them out of text."""
+
+import json
+import re
+import string
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from atomic_agent.importers.records import Secret
+from atomic_agent.knowledge.secrets import KNOWN_KEY
+
+WITHHELD = "[key withheld]"
+NAME = re.compile(
+    r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth|authorization|cookies?"
+    r"|signature|dsn|(?<![a-z])(?:pat|pw|sig|access|refresh))s?[_-]?\d*$",
+    re.IGNORECASE,
+)
+PLAIN = re.compile(r"(?i)true|false|yes|no|on|off|none|null|\d{1,5}|(?:~|\.{0,2})/[\w./ -]*[./]\w+")
+PAIR = re.compile(
+    r"""(?<![\w-])([\w-]{1,80})\\?["']?[ \t]*[:=][ \t]*\\?["']?(?:(?:Bearer|Basic|Token) )?"""
+    r"""(?=([^\s"'\\,&;]{1,4000}))"""
+)
+LOGIN = re.compile(r"://(?:[^\s/:@\"']{0,200}:([^\s/\"']{1,400})|([^\s/:@\"']{16,400}))@")
+RANDOM = re.compile(r"(?<![\w+=-])[A-Za-z0-9+_=-]{20,}")
+PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]*(?:-----END [A-Z ]*-----)?"
+)
+
+_KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-.:").encode()
+_SHAPE = bytes(ord("k") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """By its name or its look."""
+    if PLAIN.fullmatch(value) or value.startswith("$"):
+        return False
+    return bool(NAME.search(name)) or any(True for _ in inside(value))
+
+
+def inside(text: str, guess: bool = True) -> Iterator[tuple[str, str]]:
+    """The secrets in a setting, each with a name. With `guess`, whatever looks random too."""
+    for found in LOGIN.finditer(text):
+        if not (value := found[1] or found[2]).startswith("$"):
+            yield "PASSWORD", value
+    for name, value in PAIR.findall(text):
+        if NAME.search(name) and not PLAIN.fullmatch(value) and value[0] not in "${[!":
+            yield name.lstrip("-"), value
+    for found in KNOWN_KEY.finditer(text):
+        yield "KEY", found[0]
+    for word in RANDOM.findall(text) if guess and not PLAIN.fullmatch(text) else []:
+        if len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", word)) >= 4:
+            yield "KEY", word
+
+
+def strays(text: str) -> Iterator[Secret]:
+    return (Secret(name, value, "stray") for name, value in inside(text, guess=False))
+
+
+def variable(*words: str) -> str:
+    name = re.sub(r"[^A-Z0-9]+", "_", "_".join(words).upper()).strip("_")
+    return name if name[:1].isalpha() else f"MCP_{name}"
+
+
+def provider_key(provider: str, value: Any) -> Iterator[Secret]:
+    """A provider's key, unless it only names the variable that holds it."""
+    from atomic_agent.models.presets import PRESETS
+
+    if isinstance(value, str) and value and not re.fullmatch(r"\$.*|[A-Z]+(_[A-Z0-9]+)+", value):
+        preset = PRESETS.get({"google": "gemini"}.get(provider, provider))
+        name = preset.keys[0] if preset and preset.keys else variable(provider, "API_KEY")
+        yield Secret(name, value, "command" if value.startswith("!") else "key")
+
+
+def credential(provider: str, kind: Any, fields: dict[str, Any]) -> Iterator[Secret]:
+    """A stored credential, which is a key or else a login."""
+    if kind == "api_key":
+        yield from provider_key(provider, fields.get("key") or fields.get("access_token"))
+    else:
+        yield Secret(provider, "", "login")
+    yield from strays(json.dumps(fields))
+
+
+class Censor:
+    """Replaces the secrets that it was told, and keys that their issuers mark as such."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # A short word, such as "postgres" or "ollama", is more often something else.
+        telling = {it for it in secrets if len(it) >= (16 if it.isalpha() else 8)}
+        forms = telling | {json.dumps(it, ensure_ascii=False)[1:-1] for it in telling}
+        self._secrets = sorted(forms, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            if secret in text:
+                text = text.replace(secret, WITHHELD)
+        if "PRIVATE KEY" in text:
+            text = PRIVATE_KEY.sub(WITHHELD, text)
+        # Trying the pattern on long words alone is many times faster than on all of the text.
+        shape, end = text.encode("ascii", "replace").translate(_SHAPE) + b" ", 0
+        while (start := shape.find(b"k" * 15, end)) >= 0:
+            end = shape.index(b" ", start)
+            if KNOWN_KEY.search(text, start, end):
+                return KNOWN_KEY.sub(WITHHELD, text)
+        return text
