@@ -26,6 +26,7 @@ COMMANDS = {
     "acp": "Speak the Agent Client Protocol, for editors and hosts",
     "serve": "Run turns behind an OpenAI-style endpoint",
     "models": "Download, choose, start and stop local models",
+    "import": "Bring skills, memory, servers and conversations from another agent",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
