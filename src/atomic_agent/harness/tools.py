@@ -149,7 +149,7 @@ class Submit(Tool[Json]):
             named = {key: it for key, it in parameters.items() if key in ("$defs", "definitions")}
             inner = {key: it for key, it in parameters.items() if key not in named}
             parameters = schema({"value": inner}) | named
-        text = "Give your final answer, as this tool's arguments. This ends the turn."
+        text = "End this turn by calling this with your final answer. An answer in text is lost."
         self.spec = ToolSpec(RESULT_TOOL, text, parameters)
 
     async def run(self, arguments: Json, context: Context) -> Output:

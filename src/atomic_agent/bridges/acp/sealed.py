@@ -27,7 +27,7 @@ class Conversation:
         self.session = session
         self.model = model
         self._servers: dict[str, Connection] = {}
-        self._titles: dict[str, str] = {}
+        self._origins: dict[str, str] = {}
         self._listings: set[asyncio.Task[None]] = set()
         self._calls = 0
         self.prompting = self.cancelled = False
@@ -53,7 +53,7 @@ class Conversation:
             (it, spec) for it, server in self._servers.items() for spec in await server.tools()
         ]
         self.session.tools = [self._hosted(server, spec) for server, spec in listed]
-        self._titles = {spec.name: f"mcp__{server}__{spec.name}" for server, spec in listed}
+        self._origins = {spec.name: f"mcp__{server}__{spec.name}" for server, spec in listed}
 
     def updates(self, part: Part) -> Iterator[Json]:
         if part.type in ("text-delta", "reasoning-delta"):
@@ -62,8 +62,9 @@ class Conversation:
             )
         elif part.call and part.type == "tool-call":
             self._calls += 1
-            # Vercel's bridge knows its own tools' calls by this title and these arguments.
-            about = {"title": self._titles[part.call.name], "rawInput": part.call.arguments}
+            # Vercel's bridge knows its own tools' calls by this _meta and these arguments.
+            about: Json = {"title": part.call.name, "rawInput": part.call.arguments}
+            about["_meta"] = {"tool": self._origins[part.call.name]}
             yield self._call("tool_call", "in_progress") | about
         elif part.call:
             update = self._call("tool_call_update", "failed" if part.error else "completed")
