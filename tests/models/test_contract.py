@@ -17,7 +17,7 @@ from atomic_agent.core.events import (
     Spent,
     ToolFinished,
 )
-from atomic_agent.core.messages import Image, Usage
+from atomic_agent.core.messages import Assistant, Image, ToolCall, ToolResult, Usage, User
 from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.transcript import Transcript
 
@@ -248,3 +248,15 @@ async def test_stopping_a_turn_closes_the_stream_and_books_it(model, wire):
     assert (ended.status, ended.usage.main.requests) == ("aborted", 1)
     assert await asyncio.to_thread(wire.hung_up.wait, 30)
     assert not talk.of(ToolFinished)
+
+
+async def test_an_odd_call_in_the_history_does_not_spoil_later_requests(model, wire):
+    odd = ToolCall("toolu|" * 20, "functions.apply patch", "*** Begin Patch")
+    talk = Talk(model)
+    history = [User("Patch it."), Assistant(calls=(odd,)), ToolResult(odd, "Patched.")]
+    talk.log.append(HistoryRewritten(history, "imported"))
+    assert (await talk.say()).status == "ok"
+    sent = wire.seen[0].raw.decode()
+    assert "functions_apply_patch" in sent
+    assert "*** Begin Patch" in sent
+    assert "toolu|" not in sent

@@ -6,6 +6,7 @@ from support.wire import SIGNATURE, Refusal, Turn
 
 from atomic_agent.core.events import Notice, ToolFinished
 from atomic_agent.core.model import window_of
+from atomic_agent.loop.budget import Meter
 
 LOOK = ("look", {"path": "a.py"})
 
@@ -154,3 +155,17 @@ async def test_a_window_that_nobody_tells_is_asked_for_twice_at_most(build, wire
     await Talk(model).say("word " * 2000)
     assert await window_of(model) is None
     assert [it.path for it in wire.fetched].count("/v1/models") == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("anthropic", "max_tokens: 16384 > 8192, which is the maximum allowed"),
+        ("openai-compatible", "Invalid max_tokens value, the valid range is [1, 8192]"),
+        ("openai-compatible", "max_tokens is too large: 16384. It supports at most 8192 tokens."),
+    ],
+)
+async def test_a_models_own_output_limit_is_learnt(build, wire, kind, words):
+    wire.script = [Refusal(400, {"error": {"message": words}})]
+    assert (await Talk(build(kind), meter=Meter(5)).say()).text == "Done."
+    assert [it.body["max_tokens"] for it in wire.seen] == [16_384, 8192]

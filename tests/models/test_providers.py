@@ -57,6 +57,13 @@ def test_with_a_key_and_a_running_server_the_default_is_fusion(fresh, wire, serv
     assert "$0.0019 (planner alone, estimated: $0.00" in ended.err
 
 
+def test_with_a_key_and_no_server_the_embedded_model_writes(fresh):
+    fresh.env["OPENAI_API_KEY"] = KEY
+    findings = json.loads(fresh.cli("doctor", "--json").out)["checks"]
+    (detail,) = (it["detail"] for it in findings if it["id"] == "models")
+    assert "openai/gpt-6.1-sol plans, and local/" in detail
+
+
 def test_a_missing_key_names_its_variable(machine, server):
     machine.configure(tables=f'[providers.openai]\nbase_url = "{server.url}"\napi_key_env = "MINE"')
     ended = machine.cli("run", "-m", "openai/x", "Go.")

@@ -7,10 +7,11 @@ import sys
 from atomic_agent.cli.options import json_option
 from atomic_agent.cli.output import note, say, say_json, say_table
 from atomic_agent.core.errors import UsageError
-from atomic_agent.models.discovery import providers
+from atomic_agent.models.chatgpt import CLIENT, HOST
+from atomic_agent.models.discovery import Provider, providers
 from atomic_agent.models.registry import key_name, key_names, provider_key
 from atomic_agent.store.config import load_config
-from atomic_agent.store.keys import LIMIT, remove_key, save_key
+from atomic_agent.store.keys import LIMIT, remove_key, save_key, saved_keys
 from atomic_agent.store.state import state_folder
 
 PLACES = {"keyring": "the system's keyring", "file": "a file that only you can read"}
@@ -29,9 +30,13 @@ def main(options: argparse.Namespace) -> None:
     config = load_config(state)
     if options.action == "list":
         found = providers(config, state)
+        shown = {it.variable for it in found} | {HOST, CLIENT}
+        others = [(name, it) for name, it in saved_keys(state).items() if name not in shown]
+        found += [Provider(name, name, name, source, None) for name, source in others]
         if options.json:
             return say_json(found)
-        return say_table([(it.id, it.variable, it.source or "-") for it in found], "")
+        rows = [(it.id, it.variable * (it.variable != it.id), it.source or "-") for it in found]
+        return say_table([("provider", "variable", "key"), *rows], "")
     if not options.name or options.extra:
         raise UsageError(
             f"Write it as: key {options.action} PROVIDER. "

@@ -132,13 +132,17 @@ class Window:
 
     def _check(self, reply: ModelReplied, size: int) -> None:
         read = reply.usage.input
-        if SMALLEST_CUT <= read < size / 2 and not self._warned:
+        if SMALLEST_CUT <= read < size / 2 and not self._warned and read < self._plain() / 2:
             self._warned = True
             text = (
                 f"{reply.model} read only {read:,} of about {size:,} tokens, so its server has "
                 f"probably cut the prompt. {self._cure()}"
             )
             self._loop.log.append(Notice(text, "warning"))
+
+    def _plain(self) -> int:
+        """The size without images and reasoning, which providers count in many ways."""
+        return self._prefix + sum(sizes.of_text(it.text) for it in self._transcript.messages)
 
     def _cure(self) -> str:
         return (

@@ -13,7 +13,16 @@ import msgspec
 from msgspec.structs import replace
 
 from atomic_agent.core.errors import AgentError, ModelError
-from atomic_agent.core.messages import Assistant, Image, Json, Message, ToolResult, User
+from atomic_agent.core.messages import (
+    Assistant,
+    Image,
+    Json,
+    Message,
+    ToolCall,
+    ToolResult,
+    User,
+    finished_call,
+)
 from atomic_agent.core.model import (
     Chunk,
     Inspectable,
@@ -167,7 +176,7 @@ class Adapter(Inspectable, ABC):
         return state.items if state and state.model == self.info.ref else None
 
     def limit(self, request: Request) -> int | None:
-        return request.max_output or self.info.max_output
+        return min(filter(None, [request.max_output, self.info.max_output]), default=None)
 
     def unless(self, feature: str, value: Any) -> Any:
         return None if feature in self.refused else value
@@ -195,13 +204,16 @@ class Adapter(Inspectable, ABC):
 
     def _sendable(self, message: Message) -> Message | None:
         if isinstance(message, Assistant):
-            if self.replays_cut_calls or not any(call.cut for call in message.calls):
-                return message
+            kept = (call for call in message.calls if self.replays_cut_calls or not call.cut)
+            calls = tuple(map(_replayable, kept))
+            if len(calls) == len(message.calls):
+                return replace(message, calls=calls)
             # Signed reasoning cannot be replayed beside a call that never ended.
-            whole = tuple(call for call in message.calls if not call.cut)
-            return Assistant(message.text, whole) if whole or message.text.strip() else None
-        if isinstance(message, ToolResult) and message.call.cut and not self.replays_cut_calls:
-            return User(f"[Your call of {message.call.name} did not run.] {message.text}")
+            return Assistant(message.text, calls) if calls or message.text.strip() else None
+        if isinstance(message, ToolResult):
+            if message.call.cut and not self.replays_cut_calls:
+                return User(f"[Your call of {message.call.name} did not run.] {message.text}")
+            message = replace(message, call=_replayable(message.call))
         if message.images and "images" in self.refused:
             return replace(message, text=f"{message.text}\n{NO_IMAGE}", images=())
         return message
@@ -215,6 +227,9 @@ class Adapter(Inspectable, ABC):
             return error
         if "images" not in refused and has_images(request) and _blind(error.words):
             return self.go_blind()
+        if (most := error.longest_reply()) and most < (self.info.max_output or most + 1):
+            self.info = replace(self.info, max_output=most)
+            return Resend("")
         for feature, signs in self.optional.items():
             if feature not in refused and any(sign in error.words for sign in signs):
                 self.refused |= {feature}
@@ -251,6 +266,15 @@ def base64(image: Image) -> str:
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{base64(image)}"
+
+
+def _replayable(call: ToolCall) -> ToolCall:
+    """Over one odd call, by a weak model or another agent, servers would refuse every request."""
+    name = "".join(it if it.isascii() and (it.isalnum() or it == "-") else "_" for it in call.name)
+    arguments = "{}" if call.cut else call.arguments or "{}"
+    if finished_call(call.id, name, arguments).cut:
+        arguments = as_text({"input": arguments})
+    return ToolCall(portable(call.id), name[:64] or "_", arguments, call.cut)
 
 
 def portable(key: str) -> str:

@@ -82,7 +82,7 @@ class AnthropicModel(Adapter):
                 source = {"type": "base64", "media_type": image.media_type, "data": base64(image)}
                 content.append({"type": "image", "source": source})
             if isinstance(message, ToolResult):
-                result = {"type": "tool_result", "tool_use_id": portable(message.call.id)}
+                result = {"type": "tool_result", "tool_use_id": message.call.id}
                 content = [result | {"content": content, "is_error": message.error}]
             blocks += content
         yield {"role": "user", "content": blocks}
@@ -99,7 +99,7 @@ def _text(text: str) -> list[Json]:
 
 
 def _tool_use(call: ToolCall) -> Json:
-    arguments = msgspec.json.decode(call.arguments or "{}")
+    arguments = msgspec.json.decode(call.arguments)
     return {"type": "tool_use", "id": portable(call.id), "name": call.name, "input": arguments}
 
 

@@ -72,12 +72,11 @@ class ChatModel(Adapter):
         (state,) = self.own_state(message) or [{}]
         calls = []
         for call in message.calls:
-            # Servers parse replayed arguments, and reject the whole request over broken ones.
-            function = {"name": call.name, "arguments": "{}" if call.cut else call.arguments}
+            function = {"name": call.name, "arguments": call.arguments}
             extra = state.get("calls", {}).get(call.id)
             if self.vendor == "gemini" and not state:
                 extra = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
-            item = {"id": portable(call.id), "type": "function", "function": function}
+            item = {"id": call.id, "type": "function", "function": function}
             calls.append(present(item | {"extra_content": extra}))
         thought = self.unless("echo", message.reasoning if state.get("echo") else None)
         yield present(
@@ -93,7 +92,7 @@ class ChatModel(Adapter):
     def said(self, messages: Sequence[Said]) -> Iterator[Json]:
         results = [it for it in messages if isinstance(it, ToolResult)]
         for result in results:
-            yield {"role": "tool", "tool_call_id": portable(result.call.id), "content": result.text}
+            yield {"role": "tool", "tool_call_id": result.call.id, "content": result.text}
         # Only a user's message can carry images.
         shown = [User(f"[From {it.call.name}]", it.images) for it in results if it.images]
         for message in (*shown, *messages[len(results) :]):
@@ -199,7 +198,7 @@ class _Reader:
         name, pieces = self._calls.setdefault(key, (function.get("name") or "", []))
         pieces.append((function.get("arguments") or "") + "")
         if extra := delta.get("extra_content"):
-            self._state.setdefault("calls", {})[key] = extra
+            self._state.setdefault("calls", {})[portable(key)] = extra
         return CallChunk(key, name, pieces[-1])
 
     def reply(self) -> Reply | None:

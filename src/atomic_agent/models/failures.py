@@ -43,6 +43,13 @@ class Rejected(ModelError):
         super().__init__(message)
         self.words = words.lower()
 
+    def longest_reply(self) -> int | None:
+        """The model's own limit on output, if asking for more was the fault."""
+        found = re.search(
+            r"max_\w*tokens.*?(?:\d > |at most |\[1, |or equal to `?)(\d{4,})", self.words
+        )
+        return int(found[1]) if found else None
+
 
 class Overflow(ContextOverflow):
     def __init__(self, message: str, window: int | None) -> None:

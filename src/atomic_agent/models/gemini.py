@@ -69,7 +69,7 @@ class GeminiModel(Adapter):
         if not parts:
             parts = [{"text": message.text}] if message.text else []
             for index, call in enumerate(message.calls):
-                function = _named(call) | {"args": msgspec.json.decode(call.arguments or "{}")}
+                function = _named(call) | {"args": msgspec.json.decode(call.arguments)}
                 signature = None if index else FOREIGN_SIGNATURE
                 parts.append(present({"functionCall": function, "thoughtSignature": signature}))
         yield {"role": "model", "parts": parts}

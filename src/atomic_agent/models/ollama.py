@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import Any, ClassVar
 
-import msgspec
+from msgspec.json import decode
 from msgspec.structs import replace
 
 from atomic_agent.core.errors import UsageError
@@ -86,9 +86,8 @@ class OllamaModel(Adapter):
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
         calls = [
-            {"id": call.id, "function": {"name": call.name, "arguments": arguments}}
+            {"id": call.id, "function": {"name": call.name, "arguments": decode(call.arguments)}}
             for call in message.calls
-            for arguments in [{} if call.cut else msgspec.json.decode(call.arguments or "{}")]
         ]
         more = {"thinking": message.reasoning or None, "tool_calls": calls or None}
         yield {"role": "assistant", "content": message.text} | present(more)

@@ -10,6 +10,8 @@ from atomic_agent.models.presets import PRESETS, Preset, closed, loopback
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter
 
+CACHE_WRITE = 1.25  # of the input price, with every provider that reports writes
+CLOUD_SILENCE = 300.0  # seconds; a local server may take longer over a prompt
 RESELLERS = ("openrouter", "vercel-ai-gateway", "deepseek", "chatgpt")
 
 
@@ -53,6 +55,7 @@ def build_model(
         ref, local, price, context, style or "tools", slots or preset.slots, max_output
     )
     headers = _headers(ref, kind, key, bearer)
+    timeout = timeout or (None if local else CLOUD_SILENCE)
     # llama.cpp sometimes drops a connection that is used again after a stream.
     return adapter(name, info, Server(ref, base_url, headers, timeout, kind != "llama.cpp"))
 
@@ -63,7 +66,7 @@ def make_price(fresh: float | None, cached: float | None, output: float | None) 
         return None
     if fresh is None or output is None:
         raise UsageError("A model's price needs both input_price and output_price. Set the other.")
-    return Price(fresh, fresh if cached is None else cached, output, fresh)
+    return Price(fresh, fresh if cached is None else cached, output, fresh * CACHE_WRITE)
 
 
 def _by_kind(kind: str | None, base_url: str | None) -> Preset:

@@ -74,7 +74,7 @@ class ResponsesModel(Adapter):
         if message.text:
             yield {"role": "assistant", "content": message.text}
         for call in message.calls:
-            named = {"call_id": portable(call.id), "name": call.name}
+            named = {"call_id": call.id, "name": call.name}
             yield {"type": "function_call", **named, "arguments": call.arguments}
 
     def said(self, messages: Sequence[Said]) -> Iterator[Json]:
@@ -86,8 +86,11 @@ class ResponsesModel(Adapter):
                 )
             content = parts if message.images else message.text
             if isinstance(message, ToolResult):
-                key = portable(message.call.id)
-                yield {"type": "function_call_output", "call_id": key, "output": content}
+                yield {
+                    "type": "function_call_output",
+                    "call_id": message.call.id,
+                    "output": content,
+                }
             else:
                 yield {"role": "user", "content": content}
 
