@@ -3,7 +3,9 @@
 import argparse
 import asyncio
 import contextlib
+import os
 import signal
+import stat
 import sys
 from typing import Any
 
@@ -21,6 +23,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> None:
+    if not (_streams(0) and _streams(1)):
+        raise UsageError("acp talks to a client over pipes, not files. Start it from an editor.")
     if options.workspace:
         raise UsageError("The client names each session's folder. Leave out --workspace.")
     if options.sealed:
@@ -33,6 +37,12 @@ def main(options: argparse.Namespace) -> None:
         from atomic_agent.bridges.acp.editor import Editor
 
         asyncio.run(_serve(Editor(shared.agent_settings(options))))
+
+
+def _streams(descriptor: int) -> bool:
+    """Whether asyncio can wait on it. On /dev/null it would wait for ever."""
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
 
 
 def _sealed(options: argparse.Namespace) -> dict[str, Any]:
