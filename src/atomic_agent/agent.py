@@ -188,8 +188,9 @@ class Agent:
 
     def abort(self) -> None:
         """Stop the turn, workers included. It ends as `aborted`."""
-        if self._running and not self._running.cancelling():
-            self._running.cancel()
+        if running := self._running:
+            # Deferred, since a task that is cancelled before it starts could log no end.
+            running.get_loop().call_soon(lambda: running.cancelling() or running.cancel())
 
     def stop_task(self, task: str) -> None:
         self._delegate.stop(task)
@@ -236,7 +237,6 @@ class Agent:
         turn = conclude(self._turn(asked), self.log, self.session, self.model)
         running = self._running = asyncio.create_task(turn)
         try:
-            await asyncio.sleep(0)  # a task that is cancelled before it starts could log no end
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             self.abort()
