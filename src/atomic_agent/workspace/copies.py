@@ -10,7 +10,6 @@ import stat
 import time
 from collections.abc import Collection, Iterator
 
-from atomic_agent.core.workspace import protected
 from atomic_agent.store.files import locked
 from atomic_agent.workspace import scratch
 from atomic_agent.workspace.entries import lstat
@@ -77,11 +76,10 @@ class Copy:
         """Put what a command has changed into the view."""
         present = self._present()
         for path in sorted(self._known.keys() - present.keys()):
-            if not protected(path):
-                layer.delete(path)
+            layer.delete(path)
             del self._known[path]
         for path, now in sorted(present.items()):
-            if (path in self._known and self._known[path][1] == now) or protected(path):
+            if (path in self._known and self._known[path][1] == now) or path == ".git":
                 continue
             if now == A_FOLDER:
                 layer.make_folder(path)

@@ -14,7 +14,9 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import Conflict
 from atomic_agent.workspace.entries import FOLDER, Blobs, Change, Entry, entry_at, flush
+from atomic_agent.workspace.ignored import CACHES
 from atomic_agent.workspace.renames import PARKED, exchange, move, settle
+from atomic_agent.workspace.scratch import remove
 
 DRAFT = "~"
 
@@ -88,6 +90,9 @@ def _swap(step: Step) -> None:
         os.makedirs(step.path, exist_ok=True)
     elif step.old == FOLDER:
         with contextlib.suppress(OSError):  # it stays if something else has been put in it
+            if CACHES.issuperset(left := os.listdir(step.path)):
+                for name in left:
+                    remove(os.path.join(step.path, name))
             os.rmdir(step.path)
     elif step.old is None:
         os.makedirs(os.path.dirname(step.path), exist_ok=True)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from atomic_agent.core.workspace import Grant, Ran, shown, within
+from atomic_agent.core.workspace import PROTECTED, Grant, Ran, shown, within
 from atomic_agent.workspace import process, ripgrep
+from atomic_agent.workspace.confine.ladder import NONE, Rung
 from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
 from atomic_agent.workspace.entries import FOLDER, Edits
@@ -106,33 +107,47 @@ class View:
         return written | {(it, 0) for it in self.touched() if installed(it) and not self.locate(it)}
 
     async def _execute(self, argv: list[str], timeout: float, grant: Grant, keep: bool) -> Ran:
-        walls, layer, root = self._real.walls, self._layer, self.root
+        walls, layer = self._real.walls, self._layer
         rung, (grant, _) = await walls.rung(), await self._real.closed(grant)
-        hidden = {shown(path, root) for path in grant.hidden if within(path, root)}
-        git = os.path.join(root, ".git")
-        fixed = (
-            [Mount("read", git, (git,))] if os.path.exists(git) and not os.path.islink(git) else []
-        )
+        hidden = {shown(path, self.root) for path in grant.hidden if within(path, self.root)}
         async with self._idle:
             layer.unseen |= hidden
-            if rung.overlay:
-                with overlaid(layer, hidden) as tree:
-                    return await walls.run(
-                        rung, argv, Cell(grant, layer.tmp, [tree, *fixed]), timeout
-                    )
-            from atomic_agent.workspace.copies import borrowed, relocated
+            if not rung.overlay:
+                return await self._in_copy(rung, argv, timeout, grant, hidden, keep)
+            with overlaid(layer, hidden) as tree:
+                return await walls.run(rung, argv, self._cell(grant, tree), timeout)
 
-            with borrowed(walls.state, root, moved=not rung.full) as copy:
-                await _undisturbed(copy.fill, layer, hidden | ({".git"} if rung.full else set()))
-                cell = Cell(
-                    grant, layer.tmp, [Mount("write", root, (copy.path,)), *fixed], copy.path
-                )
-                if not rung.full:
-                    argv = [relocated(word, root, copy.path) for word in argv]
-                ran = await walls.run(rung, argv, cell, timeout)
-                if keep:
-                    await _undisturbed(copy.collect, layer)
-                return replace(ran, output=relocated(ran.output, copy.path, root))
+    async def _in_copy(
+        self,
+        rung: Rung,
+        argv: list[str],
+        timeout: float,
+        grant: Grant,
+        hidden: set[str],
+        keep: bool,
+    ) -> Ran:
+        from atomic_agent.workspace.copies import borrowed, relocated
+
+        walls, root, git = self._real.walls, self.root, os.path.join(self.root, ".git")
+        with borrowed(walls.state, root, moved=not rung.full) as copy:
+            # Only where nothing keeps the real repository read-only does a copy need its own.
+            shared = rung is not NONE and os.path.exists(git)
+            await _undisturbed(copy.fill, self._layer, hidden | {".git"} if shared else hidden)
+            if not rung.full:
+                argv = [relocated(word, root, copy.path) for word in argv]
+                if shared and not os.path.lexists(link := os.path.join(copy.path, ".git")):
+                    os.symlink(git, link)
+            cell = self._cell(grant, Mount("write", root, (copy.path,)))
+            ran = await walls.run(rung, argv, replace(cell, copy=copy.path), timeout)
+            if keep:
+                await _undisturbed(copy.collect, self._layer)
+            return replace(ran, output=ran.output.replace(copy.path, root))
+
+    def _cell(self, grant: Grant, tree: Mount) -> Cell:
+        paths = [os.path.join(self.root, name) for name in PROTECTED]
+        present = [it for it in paths if os.path.exists(it) and not os.path.islink(it)]
+        fixed = [it for it in present if not any(within(path, it) for path in grant.hidden)]
+        return Cell(grant, self._layer.tmp, [tree, *(Mount("read", it, (it,)) for it in fixed)])
 
 
 async def _undisturbed(work: Callable[..., None], *arguments: object) -> None:

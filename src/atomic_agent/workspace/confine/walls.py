@@ -88,9 +88,11 @@ class Walls:
             else:
                 order = Order([*_bwrap(plan, self.root, grant.network), *argv], "/", env)
             return await self._launcher.run(order, timeout)
+        env["HOME"] = variables.stand_in_home(seen, cell.tmp)
         # The real workspace is closed, so that a check cannot pass on its code by mistake.
         seen[self.root] = False
-        env["HOME"] = variables.stand_in_home(seen, cell.tmp)
+        git = f"{self.root}/.git"
+        seen[git] = not any(within(path, git) for path in grant.hidden)
         if rung.by == "seatbelt":
             argv = seatbelt.command(argv, seen, [cell.copy, cell.tmp], grant.network)
             return await process.run(argv, cell.copy, env, timeout, tethered=True)
