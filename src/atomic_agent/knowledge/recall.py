@@ -1,14 +1,17 @@
 """Finding notes by their words, in any script, at a cost that their number hardly changes."""
 
 import math
-import re
 import sqlite3
 import unicodedata
+from bisect import bisect
 from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
 
-# Thai, Lao, Burmese, Khmer, kana, Han and Hangul: words there do not end at spaces.
-_UNSPACED = r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af" + (
-    r"\U00020000-\U0003ffff]+)"
+# Where the scripts start and end whose words do not end at spaces: Thai and Lao, Burmese, Khmer,
+# kana, Han, Hangul, and more Han. A regular expression for them is slow to compile.
+_UNSPACED = (
+    "\u0e00\u0f00\u1000\u10a0\u1780\u1800\u3041\u3100\u3400\ua000\uac00\ud7b0\U00020000\U00040000"
 )
 _COMMON = (
     " a about after again all also am an and any are as at be been but by can could did do does "
@@ -17,6 +20,7 @@ _COMMON = (
     "their them then there these they this to up us use was we were what when where which who why "
     "will with would you your "
 )
+_STOPS = ".,;:!?\"'()。，、"
 MOST_TERMS = 24
 SAMPLE = 100  # of the newest notes with a term
 
@@ -25,16 +29,15 @@ def indexed(text: str) -> str:
     """The text as the index takes it: a run without spaces becomes its overlapping pairs."""
     if text.isascii():
         return text
-    return re.sub(_UNSPACED, lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", _fold(text))
+    runs = _runs(_fold(text))
+    return " ".join(" ".join([*_pairs(it), it[-1]]) if unspaced else it for it, unspaced in runs)
 
 
 def terms(query: str) -> list[str]:
     """The words to look for. Punctuation inside a word, as in src/app.py, keeps it together."""
     found: list[str] = []
-    for word in _fold(query[:4000]).split():
-        parts = [word] if word.isascii() else re.split(_UNSPACED, word)
-        for number, part in enumerate(parts):
-            found += (_pairs(part) or [part]) if number % 2 else [part.strip(".,;:!?\"'()")]
+    for run, unspaced in _runs(_fold(query[:4000])):
+        found += (_pairs(run) or [run]) if unspaced else [it.strip(_STOPS) for it in run.split()]
     words = [it for it in dict.fromkeys(found) if any(map(str.isalnum, it))]
     return [it for it in words if f" {it} " not in _COMMON][:MOST_TERMS]
 
@@ -88,6 +91,11 @@ def excerpt(text: str, query: str, limit: int) -> str:
 
 def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def _runs(text: str) -> Iterator[tuple[str, int]]:
+    for unspaced, run in groupby(text, lambda it: bisect(_UNSPACED, it) % 2):
+        yield "".join(run), unspaced
 
 
 def _pairs(run: str) -> list[str]:

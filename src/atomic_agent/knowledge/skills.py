@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from stat import S_ISREG
 
 import msgspec
 from msgspec import Struct
@@ -78,16 +79,23 @@ def instructions(skill: Skill) -> str:
 
 def skill_files(folder: str, depth: int = DEPTH) -> Iterator[str]:
     """The SKILL.md of each skill in or under a folder."""
-    if os.path.isfile(usual := f"{folder}{os.sep}{FILE}"):
-        yield usual
+    return (path for path, _ in _found(folder, depth))
+
+
+def _found(folder: str, depth: int) -> Iterator[tuple[str, os.stat_result]]:
+    # One system call for each skill, since this runs as every turn starts.
+    try:
+        if S_ISREG((info := os.stat(usual := f"{folder}{os.sep}{FILE}")).st_mode):
+            yield usual, info
         return
-    found = entries(folder)
+    except OSError:
+        found = entries(folder)
     if (other := found.get(FILE.lower())) and other.is_file():
-        yield other.path
+        yield other.path, other.stat()
     elif depth:
         for name, entry in sorted(found.items()):
             if name[0] != "." and name != "node_modules" and entry.is_dir():
-                yield from skill_files(entry.path, depth - 1)
+                yield from _found(entry.path, depth - 1)
 
 
 def skills_folder(state: str) -> str:
@@ -96,7 +104,7 @@ def skills_folder(state: str) -> str:
 
 def installed(state: str, cache: bool = False) -> list[Skill]:
     """The user's own skills, broken ones too. With `cache`, only changed files are parsed."""
-    paths = list(skill_files(skills_folder(state)))
+    paths = dict(_found(skills_folder(state), DEPTH))
     if not (cache and paths):
         return [read_skill(path) for path in paths]
     place = os.path.join(state, "cache", "skills-1.json")
@@ -104,8 +112,7 @@ def installed(state: str, cache: bool = False) -> list[Skill]:
     with contextlib.suppress(OSError, ValueError), open(place, "rb") as file:
         known = msgspec.json.decode(file.read(), type=dict[str, Skill])
     current = {}
-    for path in paths:
-        info = os.stat(path)
+    for path, info in paths.items():
         stamp = f"{info.st_ctime_ns} {info.st_size} {path}"
         current[stamp] = known.get(stamp) or read_skill(path)
     if current.keys() != known.keys():

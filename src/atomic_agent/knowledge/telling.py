@@ -27,7 +27,8 @@ from atomic_agent.knowledge.trust import Item
 from atomic_agent.loop.transcript import Transcript
 
 CATALOG = 4000  # characters for skills, and as many for MCP servers
-SMALL = 1000  # characters that fit any window
+# So many characters fit any window, and the server is not asked for it.
+SMALL_LOCAL, SMALL_CLOUD = 1000, 8000
 WITHDRAWN = "[This skill is no longer trusted.]"
 
 
@@ -52,7 +53,9 @@ class Telling:
         """What follows the request. There is none when a turn is resumed."""
         self._rules = self._project.rules_for([self._model.info], [], request or "")
         texts = [show_facts(self._memory.facts()), *(it.text for it in self._rules)]
-        if not self._model.info.context and len("".join(texts) + self._catalog(CATALOG)) > SMALL:
+        info = self._model.info
+        texts += [self._catalog(CATALOG)] if info.local and not info.context else []
+        if not info.context and sum(map(len, texts)) > (SMALL_LOCAL if info.local else SMALL_CLOUD):
             with contextlib.suppress(ModelError):  # the request will meet it again, and retry
                 await self._model.ready()
                 await window_of(self._model)
