@@ -11,6 +11,7 @@ from msgspec import Struct
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace, shown
+from atomic_agent.store.keys import WITHHELD
 
 PAGE_LINES = 2000
 PAGE_BYTES = 40_000
@@ -189,6 +190,8 @@ class Write(_FileChange[WriteArguments]):
             raise ToolError(
                 f"Not written: {arguments.path} holds text that you have not seen. Read it first."
             )
+        if old and WITHHELD in arguments.content and WITHHELD.encode() not in old:
+            raise ToolError(f"Not written: {WITHHELD} stands for a key. Use fs_edit around it.")
         return rewritten(old, arguments.content)
 
 
