@@ -9,11 +9,13 @@ from atomic_agent.core.text import line
 from atomic_agent.knowledge.memory import Memory, Note, fact_key
 from atomic_agent.store.state import state_folder
 
+SHOWN = 20  # notes
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_subparsers(dest="action", required=True).add_parser
-    listing = action("list", help="show the facts")
-    listing.add_argument("--notes", action="store_true", help="show the notes instead")
+    listing = action("list", help="show the facts, and then the notes")
+    listing.add_argument("--notes", action="store_true", help="show only the notes, and all")
     setting = action("set", help="pin a fact, which every conversation is told")
     setting.add_argument("key")
     setting.add_argument("value", nargs="+")
@@ -35,9 +37,12 @@ def main(options: argparse.Namespace) -> None:
             case "list" if options.notes:
                 _show_notes(memory.notes(), options.json)
             case "list" if options.json:
-                say_json(memory.facts())
+                say_json([*memory.facts(), *memory.notes()])
             case "list":
                 rows = [(fact.id, fact.value) for fact in memory.facts()]
+                notes = memory.notes(SHOWN + 1)
+                rows += [(f"note {it.id}", line(it.text)) for it in notes[:SHOWN]]
+                rows += [("…", "Older notes: memory list --notes")] * len(notes[SHOWN:])
                 say_table(rows, "No facts yet. Pin one with: atomic-agent memory set KEY VALUE")
             case "set":
                 memory.set(options.key, " ".join(options.value))

@@ -41,7 +41,7 @@ MIGRATIONS = [
 ]
 
 
-class Fact(Struct, frozen=True):
+class Fact(Struct, frozen=True, tag="fact", tag_field="kind"):
     """One version of a fact."""
 
     id: str  # its key
@@ -50,7 +50,7 @@ class Fact(Struct, frozen=True):
     source: str
 
 
-class Note(Struct, frozen=True):
+class Note(Struct, frozen=True, tag="note", tag_field="kind"):
     id: int
     text: str
     time: float

@@ -111,7 +111,10 @@ def expanded(name: str, server: McpServer, variable: Callable[[str], str | None]
     def value(found: re.Match[str]) -> str:
         text = variable(found[1]) or found[2]
         if text is None:
-            raise UsageError(f"The MCP server {name} needs the variable {found[1]}. Set it.")
+            raise UsageError(
+                f"The MCP server {name} needs the variable {found[1]}. "
+                f"Set it, or run `atomic-agent key set {found[1]}`."
+            )
         return json.dumps(text)[1:-1]
 
     text = re.sub(r'\$\{(\w+)(?::-([^}"\\]*))?\}', value, msgspec.json.encode(server).decode())

@@ -23,8 +23,8 @@ def signature(spec: ToolSpec, limit: int = 100) -> str:
 
 def index(entries: Mapping[str, str], room: int) -> str:
     """A line for each name, with as much of its description as lets them all fit."""
-    bare = sum(len(name) + 3 for name in entries)
-    for width in (1024, 250, 120, 60):
+    bare = sum(map(len, entries)) + 3 * len(entries)
+    for width in (1024, 250, 120, 60) if bare < room else ():
         if bare + sum(min(len(text), width) for text in entries.values()) <= room:
             return "\n".join(f"{name}: {line(text, width)}" for name, text in entries.items())
     names = ", ".join(entries)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,34 @@ if TYPE_CHECKING:
 LISTING = 16_000
 
 
+class SpecCache:
+    """A server's tools as it last listed them: a line of names, which is all that a start reads,
+    and a line of specs.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.names: list[str] = []
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            self.names = msgspec.json.decode(file.readline(), type=list[str])
+
+    @cached_property
+    def specs(self) -> dict[str, ToolSpec]:
+        with contextlib.suppress(OSError, ValueError), open(self._path, "rb") as file:
+            return (
+                msgspec.json.decode(file.readlines()[-1], type=dict[str, ToolSpec])
+                if self.names
+                else {}
+            )
+        return {}
+
+    def save(self, specs: list[ToolSpec]) -> None:
+        found = {spec.name: spec for spec in specs}
+        if found != self.specs:
+            write_private(self._path, msgspec.json.Encoder().encode_lines([list(found), found]))
+        self.names, self.specs = list(found), found
+
+
 class Server:
     """One entry, what it offered when it last ran, and its connection once there is one."""
 
@@ -35,26 +64,19 @@ class Server:
         self._connection: Connection | None = None
         self._starting = asyncio.Lock()
         self._outdated = False
-        # Each tool's spec stays undecoded until it is needed.
-        self._cached: dict[str, msgspec.Raw] = {}
-        with contextlib.suppress(OSError, ValueError), open(cache_path(state, entry), "rb") as file:
-            self._cached = msgspec.json.decode(file.read(), type=dict[str, msgspec.Raw])
+        self.cache = SpecCache(cache_path(state, entry))
 
     @property
     def tools(self) -> list[str]:
-        return list(self._cached)
+        return self.cache.names
 
     @property
     def started(self) -> bool:
         return self._connection is not None
 
     def spec(self, tool: str) -> ToolSpec:
-        name = f"mcp.{self.name}.{tool}"
-        if tool not in self._cached:
-            return ToolSpec(name, "", {"type": "object"})
-        return msgspec.structs.replace(
-            msgspec.json.decode(self._cached[tool], type=ToolSpec), name=name
-        )
+        found = self.cache.specs.get(tool) or ToolSpec(tool, "", {"type": "object"})
+        return msgspec.structs.replace(found, name=f"mcp.{self.name}.{tool}")
 
     async def connect(self, login: bool = False) -> "Connection":
         """Start it unless it runs, and learn its tools."""
@@ -69,15 +91,15 @@ class Server:
                     self.name, entry, self._root, logins, self._outdate
                 )
                 assert self._connection
-                self._remember(await self._connection.start(login))
+                self.cache.save(await self._connection.start(login))
             elif self._outdated:
                 self._outdated = False
-                self._remember(await self._connection.tools())
+                self.cache.save(await self._connection.tools())
             return self._connection
 
     async def require(self, tool: str) -> "Connection":
         connection = await self.connect()
-        if tool not in self._cached:
+        if tool not in self.tools:
             raise ToolError(f"{self.name} has no tool {tool}. It has: {listed(self.tools, 40)}.")
         return connection
 
@@ -92,12 +114,6 @@ class Server:
         key = find_key(self._state, name)
         return key.value if key else None
 
-    def _remember(self, specs: list[ToolSpec]) -> None:
-        found = {spec.name: msgspec.Raw(msgspec.json.encode(spec)) for spec in specs}
-        if found != self._cached:
-            self._cached = found
-            write_private(cache_path(self._state, self.entry), msgspec.json.encode(found))
-
 
 class McpTool(Tool[Json]):
     """A change, whatever the server says of it."""
@@ -107,7 +123,7 @@ class McpTool(Tool[Json]):
         self.spec = server.spec(name)
 
     async def ready(self) -> None:
-        if self._name not in self._server.tools:
+        if self._name not in self._server.cache.specs:
             await self._server.require(self._name)
         self.spec = self._server.spec(self._name)
 
