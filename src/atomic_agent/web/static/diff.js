@@ -6,11 +6,15 @@ import { badge, button, counted, icon } from "./widgets.js";
 const SIGNS = { added: "+", removed: "−" };
 const AT_ONCE = 400; // rows of one file; the rest come on request
 
+/** Files start folded once there is a great deal above them. */
 export function diff(files) {
-  return h(
-    ".diff",
-    files.map((file, index) => fileDiff(file, index < 12)),
-  );
+  let above = 0;
+  const each = (file) => {
+    const open = above < 2 * AT_ONCE;
+    above += Math.min(file.rows.length, AT_ONCE);
+    return fileDiff(file, open);
+  };
+  return h(".diff", files.map(each));
 }
 
 export function diffstat(files) {
