@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 from support.browser import browser, page  # noqa: F401
 from support.desktop import Desktop
@@ -18,6 +21,10 @@ def launch(machine):
         "ATOMIC_AGENT_LLAMA_RELEASES": "",
         "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
     }
+
+    if sys.platform == "win32":
+        machine.env |= {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP")}
+        machine.env["USERPROFILE"] = str(machine.home)
 
     def start(*flags, **more):
         started.append(Desktop(machine, *flags, **more))

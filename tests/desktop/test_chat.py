@@ -2,11 +2,15 @@
 
 import json
 import threading
+from contextlib import closing
 
 from playwright.sync_api import expect
 from support.desktop import CART, PROJECT, RECEIPT, button, editor, fusion_turn, link, send
 from support.machine import until
-from support.scripted import by_task, shell, write
+from support.scripted import Scripted, by_task, shell, write
+
+from atomic_agent.core.events import TurnStarted
+from atomic_agent.store.sessions import Session, Sessions
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
@@ -209,3 +213,26 @@ def test_attached_files_reach_the_model_and_slash_commands_do_not(machine, app, 
     (request,) = machine.server.requests
     sent = json.dumps(request["messages"][-1], ensure_ascii=False)
     assert "notes.txt]\\ncafé\\n" in sent and "data:image/png;base64," in sent
+
+
+def test_a_corrected_provider_holds_for_the_next_turn_of_an_open_conversation(machine, app, page):
+    solo(machine, "From the old address.")
+    page.goto(app.url)
+    send(page, "One")
+    expect(ending(page)).to_have_count(1)
+    with closing(Scripted()) as moved:
+        moved.script("big", "From the new address.")
+        app.call("models/add_provider", name="lab", kind="openai-compatible", url=moved.url)
+        send(page, "Two")
+        expect(page.locator(".reply").nth(1)).to_have_text("From the new address.")
+
+
+def test_a_long_conversation_opens_at_its_end(machine, app, page):
+    events = [(0.0, TurnStarted(f"Message {it}")) for it in range(200)]
+    with closing(Sessions(str(machine.state))) as sessions:
+        sessions.insert(Session("long", str(machine.project), "Long", 0, 0), events)
+    page.goto(f"{app.url}#/chat/long")
+    expect(page.get_by_text("Message 199")).to_be_in_viewport()
+    expect(page.get_by_text("Message 0")).to_have_count(0)
+    button(page, "Show earlier messages").click()
+    expect(page.locator(".said")).to_have_text([it.text for _, it in events])

@@ -47,6 +47,7 @@ def test_nothing_is_served_without_this_launchs_secret(launch):
 
 def test_bad_requests_are_told_what_is_wrong(app, machine):
     name = app.call("folders/begin", folder=str(machine.project))
+    task = {"message": "Hi", "folder": str(machine.project), "mode": "auto"}
     for route, body, words in [
         ("chat/submit", {"id": name}, "text"),
         ("chat/submit", {"id": name, "text": " "}, "Write a message"),
@@ -55,6 +56,7 @@ def test_bad_requests_are_told_what_is_wrong(app, machine):
         ("chat/worker", {"id": name, "board": 0, "task": "x"}, "no task"),
         ("folders/begin", {"folder": "/no/such"}, "no folder"),
         ("folders/begin", {"folder": "\0"}, "null byte"),
+        ("tasks/create", task | {"how": "every", "when": ""}, "when it repeats"),
         ("approvals/set_level", {"level": 6}, "approval_level"),
         ("servers/add", {"name": "a", "target": "'open"}, "no command"),
     ]:

@@ -170,12 +170,33 @@ def test_memory_is_listed_and_a_task_runs_while_the_app_is_open(machine, app, pa
     assert machine.processes() == []
 
 
-def test_a_conversation_that_cannot_be_opened_says_why(machine, app, page):
+def test_a_conversation_is_found_by_its_words_and_read_though_it_cannot_go_on(machine, app, page):
+    machine.solo("The answer is Quokka.")
+    machine.turn("--solo", prompt="Something else")
     machine.configure("colour = 1")
     page.goto(app.url)
-    expect(page.locator(".empty")).to_contain_text("colour")
+    page.get_by_role("searchbox").fill("quokka")
+    expect(link(page, "Something else")).to_be_hidden()
+    link(page, "Do the job.").click()
+    expect(page.locator(".reply")).to_have_text("The answer is Quokka.")
+    expect(page.get_by_role("alert")).to_contain_text("colour")
     machine.configure()
     expect(editor(page)).to_be_visible()
+
+
+def test_an_import_is_previewed_first(machine, app, page):
+    skill = machine.home / ".claude/skills/tidy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text(SKILL)
+    page.goto(app.url)
+    visit(page, "Settings", "Import")
+    expect(button(page, "Preview Codex")).to_be_disabled()
+    button(page, "Preview Claude Code").click()
+    expect(page.get_by_role("dialog").locator(".item")).to_have_text("Skills1 to import")
+    assert not (machine.state / "skills").exists()
+    button(page, "Import").click()
+    expect(page.get_by_role("dialog").locator(".item")).to_have_text("Skills1 imported")
+    assert (machine.state / "skills/tidy/SKILL.md").read_text() == SKILL
 
 
 def test_every_screen_fits_800_pixels_and_names_its_controls(machine, app, page):
@@ -188,7 +209,7 @@ def test_every_screen_fits_800_pixels_and_names_its_controls(machine, app, page)
         .map((it) => it.outerHTML)"""
     assert page.evaluate(faults) == []
     for screen, tabs in {
-        "Settings": ["Models", "Local", "Approvals", "Skills", "MCP"],
+        "Settings": ["Models", "Local", "Approvals", "Skills", "MCP", "Import"],
         "Manage": ["Memory", "Tasks"],
     }.items():
         for tab in tabs:

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
-NAMES = ("chromium", "chromium-browser", "google-chrome", MAC)
+WINDOWS = r"C:\Program Files\Google\Chrome\Application\chrome.exe"
+NAMES = ("chromium", "chromium-browser", "google-chrome", MAC, WINDOWS)
 PATIENCE = 60_000  # milliseconds: only a failing test waits this long
 
 

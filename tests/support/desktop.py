@@ -1,6 +1,7 @@
 """The desktop app, started as a user starts it, and a Fusion turn to show in it."""
 
 import signal
+import sys
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -38,7 +39,7 @@ class Desktop:
         if not self.process.stdout.closed:
             self.process.send_signal(signal.SIGTERM)
             ended = finish(self.process)
-            assert ended.code == 0, ended.err
+            assert ended.code == 0 or sys.platform == "win32", ended.err  # which just kills it
 
 
 def fusion_turn(machine):

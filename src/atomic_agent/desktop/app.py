@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from atomic_agent.desktop import screens
 from atomic_agent.desktop.desk import Desk
+from atomic_agent.desktop.view import View
 from atomic_agent.web.assets import assets
 from atomic_agent.web.calls import call
 from atomic_agent.web.guards import Guard, matches, new_secret
@@ -59,8 +60,8 @@ def application(desk: Desk, door: Door) -> ASGIApp:
 
     async def state(request: Request) -> Response:
         query = request.query_params
-        view = desk.view(query.get("conversation"), int(query.get("earlier", 0)))
-        return live(view, desk.changes, REFRESH)
+        view = View(desk, query.get("conversation"), int(query.get("earlier", 0)))
+        return live(view.state, desk.changes, REFRESH)
 
     inside: list[BaseRoute] = [assets("web"), assets("desktop"), Route("/state", state)]
     for module in pkgutil.iter_modules(screens.__path__):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from atomic_agent.commands.attachments import Attachment
+from atomic_agent.commands.attachments import Attachment, split
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.wording import dollars, tokens
 from atomic_agent.core import events as on
@@ -38,8 +38,14 @@ class Conversation:
         self.attached: list[Attachment] = []  # to go with the next message
         self.used = False  # it holds something that is not stored, such as a mode
         self.unread = False
+        self.stale = False  # settings or keys have changed since its models were opened
+        self.command = ""  # the slash command that is running
         self._card: entries.Shown | None = None
         self.live.agent.log.subscribe(watch)
+
+    @property
+    def busy(self) -> bool:
+        return self.live.busy or bool(self.command)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -53,7 +59,7 @@ class Conversation:
             return "waiting" if self.live.card else "running"
         return "unread" if self.unread else ""
 
-    def state(self, first: int) -> dict[str, object]:
+    def state(self) -> dict[str, object]:
         live, status = self.live, self.live.status
         self.unread = False
         if not live.card:
@@ -75,8 +81,8 @@ class Conversation:
             "activity": live.chat.activity,
             "progress": live.progress,
             "attached": [it.name for it in self.attached],
-            "steering": list(live.agent.steering),
+            "steering": [split(it)[0] for it in live.agent.steering],
             "unsent": list(live.unsent),
-            "earlier": first,
+            "command": self.command,
         }
-        return {"about": about, "card": self._card, **self.entries.state(first)}
+        return {"about": about, "card": self._card}

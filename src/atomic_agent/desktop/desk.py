@@ -1,24 +1,21 @@
 """All that the app holds. The page holds nothing, so it can be reloaded at any moment."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from atomic_agent.commands import welcome
-from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.errors import UsageError
 from atomic_agent.desktop.conversation import Conversation
 from atomic_agent.desktop.downloads import Downloads
 from atomic_agent.desktop.notify import notify
 from atomic_agent.desktop.worker import Worker
 from atomic_agent.store.config import load_config
 from atomic_agent.store.sessions import Sessions, new_id
-from atomic_agent.web.live import Changes, State
+from atomic_agent.web.live import Changes
 from atomic_agent.workspace.folder import existing_folder
 
-LISTED = 1000  # conversations in the sidebar
 SPARE = 4  # conversations that stay open though they were only looked at
-PAGE = 150  # entries that a conversation opens with
 
 
 class Frame(Protocol):
@@ -50,7 +47,7 @@ class Desk:
         self._new: dict[str, str] = {}  # the folders of conversations that are not stored yet
         self._chores: set[asyncio.Task[None]] = set()
         self._first_run = True
-        self._start = self.begin(folder) if folder else self._latest()
+        self.start = self.begin(folder) if folder else self._latest()
 
     async def close(self) -> None:
         await asyncio.gather(*(it.live.close() for it in self._open.values()), *self._chores)
@@ -70,9 +67,7 @@ class Desk:
     def conversation(self, name: str) -> Conversation:
         """Open it if need be, or if another process has added to it."""
         held = self._open.get(name)
-        if held and (
-            held.live.busy or len(held.live.agent.log.events) == self.sessions.length(name)
-        ):
+        if held and (held.busy or len(held.live.agent.log.events) == self.sessions.length(name)):
             return held
         settings = held.settings if held else {}
         settings["workspace"] = self._new.get(name) or self.sessions.get(name).workspace
@@ -91,59 +86,25 @@ class Desk:
             self._chore(conversation.live.close())
 
     def delete(self, name: str) -> None:
-        if name in self._open and self._open[name].live.busy:
+        if name in self._open and self._open[name].busy:
             raise UsageError("A turn is running there. Stop it first.")
         self.forget(name)
         self._new.pop(name, None)
         self.sessions.delete(name)
 
     def reconfigure(self) -> None:
-        """Make a change of config.toml hold at once. Conversations under way keep their models."""
+        """Make a change of settings or keys hold. Conversations under way keep their models."""
         config = load_config(self.state)
         for name, conversation in list(self._open.items()):
-            conversation.live.agent.config = config
-            if not conversation.used:
+            conversation.live.agent.config, conversation.stale = config, True
+            empty = not (conversation.busy or conversation.attached or self.sessions.find(name))
+            if empty or not conversation.used:
                 self.forget(name)
 
-    def view(self, name: str | None, earlier: int) -> Callable[[], Awaitable[State]]:
-        """What a page shows: the sidebar, and the end of one conversation."""
-        first: int | None = None
+    def doing(self, name: str) -> str:
+        return self._open[name].doing if name in self._open else ""
 
-        async def state() -> State:
-            nonlocal first
-            shown: dict[str, object] = {
-                "native": self.frame() is not None,
-                "start": self._start,
-                "downloads": self.downloads.state(),
-            }
-            if self._is_first_run():
-                shown["welcome"] = True
-            elif name:
-                try:
-                    conversation = self.conversation(name)
-                    if first is None:
-                        first = max(0, len(conversation.live.chat.entries) - PAGE * (1 + earlier))
-                    shown |= conversation.state(first)
-                except (AgentError, OSError) as error:
-                    shown["problem"] = {"id": name, "text": str(error)}
-            return shown | {"folders": self.sidebar()}
-
-        return state
-
-    def sidebar(self) -> list[dict[str, object]]:
-        stored = self.sessions.list(limit=LISTED)
-        listed: dict[str, list[object]] = {it: [] for it in self.folders}
-        for session in stored:
-            conversation = self._open.get(session.id)
-            doing = conversation.doing if conversation else ""
-            row = {"id": session.id, "title": session.title, "doing": doing}
-            listed.setdefault(session.workspace, []).append(row)
-        return [
-            {"path": path, "name": os.path.basename(path) or path, "conversations": rows}
-            for path, rows in listed.items()
-        ]
-
-    def _is_first_run(self) -> bool:
+    def is_first_run(self) -> bool:
         try:
             self._first_run = self._first_run and welcome.needed(self.state)
         except UsageError:  # the configuration is broken, and each screen will say how

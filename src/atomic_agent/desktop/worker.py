@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 
 from atomic_agent.core.errors import AgentError
+from atomic_agent.core.extras import needs
 from atomic_agent.core.text import gist
 from atomic_agent.store.tasks import Tasks
 
@@ -19,8 +20,9 @@ class Worker:
 
     async def start(self) -> None:
         """Returns once it is at work, or raises with what it said."""
-        if not find_spec("dbos"):
-            raise ModuleNotFoundError(name="dbos")
+        with needs("server"):
+            if not find_spec("dbos"):  # loading it would take most of a second
+                raise ModuleNotFoundError(name="dbos")
         if self._process and self._process.returncode is None:
             return
         process = self._process = await asyncio.create_subprocess_exec(

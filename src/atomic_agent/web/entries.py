@@ -20,7 +20,7 @@ class Entries:
     """An entry is rendered when it is first looked at, and again only after `touch`."""
 
     def __init__(self, chat: Chat) -> None:
-        self._chat = chat
+        self.chat = chat
         self._shown: dict[int, Shown] = {}
 
     def touch(self, indexes: Iterable[int]) -> None:
@@ -29,10 +29,10 @@ class Entries:
 
     def state(self, first: int = 0) -> dict[str, Shown]:
         """The entries from `first` on, as keys of a `live` stream."""
-        indexes = range(first, len(self._chat.entries))
+        indexes = range(first, len(self.chat.entries))
         for index in indexes:
             if index not in self._shown:
-                self._shown[index] = self._show(self._chat.entries[index]) | {"index": index}
+                self._shown[index] = self._show(self.chat.entries[index]) | {"index": index}
         return {f"entry/{index}": self._shown[index] for index in indexes}
 
     def _show(self, entry: Entry) -> Shown:
@@ -45,7 +45,7 @@ class Entries:
             case Call(summary=summary, output=output):
                 shown |= {"summary": inert(summary), "output": inert(output)}
             case Delegation(number):
-                board = self._chat.boards[number]
+                board = self.chat.boards[number]
                 shown["rows"] = msgspec.to_builtins(list(board.rows.values()))
                 shown["combined"] = msgspec.to_builtins(list(board.combined.values()))
         return shown

@@ -1,14 +1,14 @@
 """Talking in a conversation."""
 
 from atomic_agent.commands import attachments, registry
-from atomic_agent.commands.chat import Chat, Note
+from atomic_agent.commands.chat import Note
 from atomic_agent.commands.conversation import MODES, next_mode
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Answer, Choice
 from atomic_agent.desktop.conversation import Conversation
 from atomic_agent.desktop.desk import Desk
+from atomic_agent.desktop.view import folded
 from atomic_agent.web.diffs import coloured
-from atomic_agent.web.entries import Entries
 
 
 async def vocabulary(desk: Desk) -> object:
@@ -20,18 +20,25 @@ async def submit(desk: Desk, id: str, text: str) -> object:
     """A line from the editor or a button: a slash command's result, or None for a message."""
     conversation = _using(desk, id)
     live = conversation.live
-    if not registry.parse(text):
-        if text.startswith("!") and text[1:].strip():
-            live.shell(text[1:].strip())
-        else:
-            _send(conversation, text)
+    if conversation.command:
+        raise UsageError(f"/{conversation.command} is still running. Wait for it.")
+    if text.startswith("!") and text[1:].strip():
+        live.shell(text[1:].strip())
         return None
-    result = await registry.execute(live.agent, text)
+    if not (command := registry.parse(text)):
+        await _send(conversation, text)
+        return None
+    conversation.command = command[0]
+    desk.changes()
+    try:
+        result = await registry.execute(live.agent, text)
+    finally:
+        conversation.command = ""
     session = result.session
     if session and not desk.sessions.find(session):
         session = desk.begin(live.agent.root)
     if result.prompt:
-        _send(conversation, result.prompt)
+        await _send(conversation, result.prompt)
     if result.text and not result.title:
         live.show(Note(result.text))
     return {"result": result, "files": coloured(result.diff), "session": session}
@@ -72,12 +79,10 @@ async def take_unsent(desk: Desk, id: str) -> str:
 
 async def worker(desk: Desk, id: str, board: int, task: str) -> object:
     """The entries of one task's own conversation."""
-    boards, chat = desk.conversation(id).live.chat.boards, Chat()
+    boards = desk.conversation(id).live.chat.boards
     if not 0 <= board < len(boards) or task not in boards[board].transcripts:
         raise UsageError(f"There is no task {task} on that board.")
-    for event in boards[board].transcripts[task]:
-        chat.take(event)
-    return list(Entries(chat).state().values())
+    return list(folded(boards[board].transcripts[task]).state().values())
 
 
 async def watch(desk: Desk, id: str | None) -> None:
@@ -90,11 +95,14 @@ def _using(desk: Desk, name: str) -> Conversation:
     return conversation
 
 
-def _send(conversation: Conversation, text: str) -> None:
+async def _send(conversation: Conversation, text: str) -> None:
     request, images = attachments.join(text, conversation.attached)
     if not text.strip():
         raise UsageError("Write a message first.")
     if images and conversation.live.busy:
         raise UsageError("An image can only start a turn. Wait for this one, or remove the image.")
+    if conversation.stale and not conversation.busy:
+        await conversation.live.agent.use()
+        conversation.stale = False
     conversation.attached = []
     conversation.live.send(request, images)

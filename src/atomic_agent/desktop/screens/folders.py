@@ -2,11 +2,16 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
+from contextlib import closing
 
 from atomic_agent.desktop.desk import Desk
+from atomic_agent.desktop.view import folders
+from atomic_agent.store.sessions import Session, Sessions
 from atomic_agent.workspace.folder import existing_folder
 
-LISTED = 500
+LISTED = 500  # subfolders
+FOUND = 50  # conversations
 
 
 async def begin(desk: Desk, folder: str) -> str:
@@ -35,3 +40,11 @@ async def quit(desk: Desk) -> None:
 
 async def delete(desk: Desk, id: str) -> None:
     desk.delete(id)
+
+
+async def search(desk: Desk, words: str) -> object:
+    def read() -> Sequence[Session]:
+        with closing(Sessions(desk.state)) as sessions:
+            return sessions.search(words, limit=FOUND)
+
+    return folders(desk, await asyncio.to_thread(read))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode
 from atomic_agent.desktop.desk import Desk
 from atomic_agent.store.schedule import Schedule, local_time
@@ -34,6 +35,8 @@ async def create(
     how: Literal["at", "every", "cron"],
     when: str,
 ) -> None:
+    if how != "at" and not when.strip():
+        raise UsageError('Say when it repeats, such as 2h or "0 9 * * mon-fri".')
     schedule = Schedule.parse(**{how: when.strip() or None})
     with Tasks(desk.state) as tasks:
         tasks.create(Spec(message.strip(), folder, schedule, mode=mode))

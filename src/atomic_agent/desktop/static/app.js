@@ -79,7 +79,7 @@ function reconnect() {
 
 function tellWhatIsWatched(event) {
   const seen = event?.type !== "pagehide" && document.hasFocus() && !document.hidden;
-  const body = JSON.stringify({ id: seen ? conversationId() : null });
+  const body = JSON.stringify({ id: seen && route().length === 2 ? conversationId() : null });
   fetch(new URL("chat/watch", ROOT), { method: "POST", body, keepalive: true }).catch(() => {});
 }
 

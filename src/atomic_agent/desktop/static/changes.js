@@ -71,6 +71,6 @@ function viewer({ id, busy }, set) {
             disabled: busy,
           }),
     ),
-    files && memo("diff", files, () => diff(files)),
+    files && memo("diff", set.id, () => diff(files)),
   ];
 }

@@ -3,7 +3,7 @@
 import { approval, checkList, entriesOf, transcript } from "../../web/static/chat.js";
 import { h, memo } from "../../web/static/dom.js";
 import { verdict } from "../../web/static/graph.js";
-import { button, counted, dialog, empty, icon, meter } from "../../web/static/widgets.js";
+import { button, counted, dialog, icon, meter } from "../../web/static/widgets.js";
 import { changes } from "./changes.js";
 import { editor, focusEditor, restoreDraft } from "./editor.js";
 import { app, asked, call, go, guarded, header, link, problem, route, tabs } from "./shell.js";
@@ -12,18 +12,11 @@ import { trustPrompt } from "./trust.js";
 
 export function conversation(id, tab, change) {
   const { about, problem: why } = app.state;
-  if (why?.id === id) {
-    const ways = h(
-      ".actions",
-      h("a.button", { href: link("settings") }, "Open Settings"),
-      button("New conversation", () => begin()),
-    );
-    return [header(), empty("alert", "This conversation cannot be opened", why.text, ways)];
-  }
-  if (about?.id !== id) return header();
   const title = app.state.folders
     .flatMap((it) => it.conversations)
     .find((it) => it.id === id)?.title;
+  if (why?.id === id) return [header(h("h1.clip", title)), stranded(why)];
+  if (about?.id !== id) return header();
   return [
     header(
       h("span.muted.crumb", { title: about.folder }, about.name, " /"),
@@ -35,6 +28,36 @@ export function conversation(id, tab, change) {
     ),
     tab ? changes(about, change) : [chat(about), editor(about)],
   ];
+}
+
+/** One that can be read, but cannot go on. */
+function stranded({ id, text }) {
+  const entries = entriesOf(app.state);
+  const ways = [
+    h("a.button", { href: link("settings") }, "Open Settings"),
+    button("New conversation", () => begin()),
+  ];
+  return [
+    h(
+      ".chat-scroll",
+      { key: `stranded ${id}` },
+      h(".column.transcript", earlier(entries), transcript(entries)),
+    ),
+    h(
+      ".column.stranded",
+      { key: "why" },
+      problem(`This conversation cannot go on. ${text}`),
+      h(".actions", ways),
+    ),
+  ];
+}
+
+function earlier(entries) {
+  const show = () => {
+    app.earlier += 1;
+    app.reconnect();
+  };
+  return entries[0]?.index > 0 && button("Show earlier messages", show, "quiet");
 }
 
 function chat(about) {
@@ -50,10 +73,6 @@ function chat(about) {
     await call("chat/answer", { id, card: card.id, choice, message });
     focusEditor();
   };
-  const showEarlier = () => {
-    app.earlier += 1;
-    app.reconnect();
-  };
   return h(
     ".chat-scroll",
     { key: id },
@@ -61,14 +80,15 @@ function chat(about) {
     h(
       ".column.transcript",
       { key: "entries", role: "log", "aria-label": "Conversation", "aria-busy": about.busy },
-      about.earlier > 0 && button("Show earlier messages", showEarlier, "quiet"),
+      earlier(entries),
       transcript(entries, on),
       about.steering.map((text) =>
         h(".said.queued", h(".bubble", text), h("span.muted.small", "Goes with the next request")),
       ),
       about.progress && meter(about.progress.label, about.progress.done, about.progress.total),
       about.busy && !card && h("p.activity", icon("spinner"), `${about.activity || "Working"}…`),
-      card && memo(card.id, card, () => approval(card, answer)),
+      about.command && h("p.activity", icon("spinner"), `Running /${about.command}…`),
+      card && memo(card.id, card.id, () => approval(card, answer)),
       trust,
     ),
   );

@@ -8,7 +8,6 @@ import { act, app, call, COMMAND, go } from "./shell.js";
 const FILE_LIMIT = 20e6; // what a request can carry; the server has tighter limits of its own
 let chosen = 0; // among the suggestions
 let dismissed = false;
-let sending = false;
 
 const area = () => document.querySelector(".editor textarea");
 
@@ -68,16 +67,13 @@ function panel(id, { result, files }) {
 }
 
 async function send(id, text) {
-  if (!text.trim() || sending) return;
-  sending = true;
+  if (!text.trim()) return;
   setText(id, "");
   try {
     await submit(id, text);
   } catch (error) {
     setText(id, text + (area()?.value ?? ""));
     throw error;
-  } finally {
-    sending = false;
   }
   const scroller = document.querySelector(".chat-scroll");
   if (scroller) scroller.scrollTop = scroller.scrollHeight;

@@ -7,7 +7,6 @@ import { item, list, section } from "./page.js";
 import { act, asked, problem } from "./shell.js";
 
 const TONES = { migrated: "good", conflict: "warn", error: "bad" };
-const LISTED = 200;
 
 export function importing() {
   const sources = asked("imports/sources");
@@ -48,7 +47,7 @@ async function run(box, settings) {
   }
 }
 
-function report(box, settings, { items, counts }) {
+function report(box, settings, { remarks, counts }) {
   const word = (status) =>
     status !== "migrated" ? status : settings.dry_run ? "to import" : "imported";
   const total = ([kind, statuses]) =>
@@ -59,7 +58,6 @@ function report(box, settings, { items, counts }) {
         .filter(([, count]) => count)
         .map(([status, count]) => badge(`${count} ${word(status)}`, TONES[status])),
     );
-  const remarks = items.filter((it) => it.detail);
   const remark = (it) =>
     h(
       "p.small",
@@ -71,11 +69,7 @@ function report(box, settings, { items, counts }) {
   return [
     list(Object.entries(counts).map(total), "There is nothing to import."),
     remarks.length > 0 &&
-      fold(
-        ".step",
-        counted(remarks.length, "remark"),
-        h(".remarks", remarks.slice(0, LISTED).map(remark)),
-      ),
+      fold(".step", counted(remarks.length, "remark"), h(".remarks", remarks.map(remark))),
     settings.dry_run
       ? h(
           ".actions",

@@ -2,6 +2,7 @@
 
 import { h } from "../../web/static/dom.js";
 import { badge, button, field, form, select, toast, withCode } from "../../web/static/widgets.js";
+import { importing } from "./importing.js";
 import { localModels, models } from "./models.js";
 import {
   choice,
@@ -40,6 +41,7 @@ export function settings(page) {
     approvals: ["Approvals", approvals],
     skills: ["Skills", skills],
     mcp: ["MCP", servers],
+    import: ["Import", importing],
   };
   return tabbed("settings", "Settings", pages, page);
 }

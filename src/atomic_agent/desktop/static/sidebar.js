@@ -5,6 +5,7 @@ import { button, confirm, dialog, icon, iconButton } from "../../web/static/widg
 import { app, call, COMMAND, go, link, route } from "./shell.js";
 
 const AT_FIRST = 6; // conversations of each folder
+const PAUSE = 200; // milliseconds without typing, before a search
 const DOING = {
   running: "Running",
   waiting: "Waiting for your approval",
@@ -12,6 +13,16 @@ const DOING = {
 };
 const unfolded = new Set();
 let sought = "";
+let found = null; // the folders and conversations that have those words
+
+async function search({ target }) {
+  const words = (sought = target.value.trim());
+  await new Promise((resolve) => setTimeout(resolve, PAUSE));
+  const answer = words && words === sought ? await call("folders/search", { words }) : null;
+  if (words !== sought) return;
+  found = answer;
+  app.redraw();
+}
 
 export async function begin(folder = app.state.about?.folder ?? app.state.folders[0]?.path) {
   if (!folder) return openFolder();
@@ -64,6 +75,8 @@ async function remove({ id, title }) {
   )
     return;
   await call("folders/delete", { id });
+  found &&= await call("folders/search", { words: sought });
+  app.redraw();
   if (route()[1] === id) await begin();
 }
 
@@ -98,11 +111,8 @@ function conversationRow(it, current) {
 }
 
 function folderSection({ path, name, conversations }, current) {
-  const found = conversations.filter((it) => `${name} ${it.title}`.toLowerCase().includes(sought));
-  if (sought && !found.length) return null;
-  const shown = found.filter(
-    (it, index) =>
-      index < AT_FIRST || sought || unfolded.has(path) || it.doing || it.id === current,
+  const shown = conversations.filter(
+    (it, index) => index < AT_FIRST || found || unfolded.has(path) || it.doing || it.id === current,
   );
   const unfold = () => {
     unfolded.add(path);
@@ -122,25 +132,21 @@ function folderSection({ path, name, conversations }, current) {
       "ul",
       shown.map((it) => conversationRow(it, current)),
     ),
-    shown.length < found.length &&
-      button(`Show ${found.length - shown.length} more`, unfold, "quiet"),
+    shown.length < conversations.length &&
+      button(`Show ${conversations.length - shown.length} more`, unfold, "quiet"),
   );
 }
 
 let drawn = { inputs: [] };
 
 export function sidebar() {
-  const inputs = [app.state.folders, app.state.native, location.hash, sought, unfolded.size];
+  const inputs = [app.state.folders, app.state.native, location.hash, found, unfolded.size];
   if (inputs.some((it, index) => it !== drawn.inputs[index])) drawn = { inputs };
   return memo("sidebar", drawn, build);
 }
 
 function build() {
   const [screen, current] = route();
-  const oninput = ({ target }) => {
-    sought = target.value.trim().toLowerCase();
-    app.redraw();
-  };
   const place = (name, picture, label) =>
     h(
       "a.row",
@@ -152,7 +158,7 @@ function build() {
       icon(picture),
       label,
     );
-  const sections = app.state.folders.map((it) => folderSection(it, current)).filter(Boolean);
+  const sections = (found ?? app.state.folders).map((it) => folderSection(it, current));
   const quit = async () => {
     if (!(await confirm("Quit Atomic Agent?", "Turns that are running will be stopped.", "Quit")))
       return;
@@ -181,11 +187,12 @@ function build() {
       placeholder: "Search",
       "aria-label": "Search conversations",
       title: `${COMMAND}K`,
-      oninput,
+      value: sought,
+      oninput: search,
     }),
     h(
       ".folders",
-      sections.length ? sections : sought && h("p.muted.small", "Nothing has that in its title."),
+      sections.length ? sections : found && h("p.muted.small", "No conversation has those words."),
     ),
     h(
       ".places",

@@ -5,7 +5,7 @@ import { counted, empty } from "../../web/static/widgets.js";
 import { section } from "./page.js";
 import { asked, guarded, header } from "./shell.js";
 
-const [WIDTH, HEIGHT, LEFT, BELOW] = [720, 200, 48, 22];
+const [WIDTH, HEIGHT, LEFT, BELOW] = [720, 200, 58, 22];
 
 const spent = (total) => total.cost_usd ?? 0;
 const saved = (total) => Math.max(0, (total.solo_estimate_usd ?? 0) - spent(total));

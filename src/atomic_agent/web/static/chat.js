@@ -87,8 +87,10 @@ function boardNode({ card, checks, status, activity, worker, attempt, speed }) {
 
 /** `answer(choice, message)`. Its keys work only while it has the focus, so typing cannot approve. */
 export function approval({ id, question, detail, text, files, checks, scope }, answer) {
-  const answering = (choice) => (event) =>
+  const answering = (choice) => (event) => {
+    if (event.detail > 1) return; // the rest of a double click, which was meant for the last card
     answer(choice, event.target.closest(".card").querySelector("input").value);
+  };
   const choice = (label, name, key, kind = "") =>
     button([label, h("kbd", { "aria-hidden": true }, key)], answering(name), kind, {
       "aria-keyshortcuts": key,

@@ -76,7 +76,9 @@ export function meter(label, done, total) {
 
 /** Plain text in which `this` is set as code. */
 export function withCode(text) {
-  return text.split(/`(.+)`/s).map((part, index) => (index % 2 ? h("code", part) : part));
+  return text
+    .split(/`(.+?)`(?=[ ,:.]|$)/s)
+    .map((part, index) => (index % 2 ? h("code", part) : part));
 }
 
 export function counted(number, noun) {
