@@ -22,9 +22,7 @@ def saved(machine):
     return tomllib.loads((machine.state / "config.toml").read_text())
 
 
-async def test_with_a_key_and_a_server_enter_twice_gives_fusion(
-    fresh, server, monkeypatch, snapshot
-):
+async def test_with_a_key_and_a_server_enter_twice_gives_fusion(fresh, server, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-only-for-this-test")
     async with terminal() as user:
         await user.sees("Welcome", "❯ deepseek/", "DEEPSEEK_API_KEY is set")
@@ -64,6 +62,23 @@ async def test_a_pasted_key_is_saved_and_never_shown(fresh, snapshot):
         await user.send("no workers")
         await user.sees("works solo")
     assert saved_key(str(fresh.state), "DEEPSEEK_API_KEY").value == "sk-only-for-this-test"
+
+
+async def test_the_last_choice_imports_from_another_agent(fresh):
+    skill = fresh.home / ".claude/skills/deploy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: deploy\ndescription: Ship it\n---\nRun the script.\n")
+    async with terminal() as user:
+        await user.sees("Welcome")
+        await user.press("enter")
+        await user.sees("Move in from another agent?", "claude-code")
+        await user.press("down", "enter")
+        await user.sees("Imported from claude-code", "Skills: 1 migrated")
+        await user.press("escape")
+        await user.type("/dep")
+        await user.sees("/deploy  Ship it")
+        await user.press("enter")
+        await user.rests("Use the skill deploy.", "Done.")
 
 
 async def test_leaving_the_first_run_saves_nothing(fresh):

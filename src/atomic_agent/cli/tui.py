@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import signal
 import sys
 
@@ -20,9 +21,12 @@ def main(options: argparse.Namespace) -> int | None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The terminal UI needs a terminal. In a script, use `atomic-agent run`.")
     settings = shared.agent_settings(options) | shared.session_settings(options)
+    gc.disable()  # importing makes many objects and no garbage; frozen, they never delay a key
     from atomic_agent.tui.app import Terminal
 
     app = Terminal(**settings)
+    gc.freeze()
+    gc.enable()
 
     async def run() -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -1,5 +1,7 @@
 """Commands about change sets and background commands."""
 
+import re
+
 from atomic_agent.agent import Agent
 from atomic_agent.commands.conversation import require_idle
 from atomic_agent.commands.results import Action, Result, Row
@@ -8,12 +10,13 @@ from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import MessageAdded
 from atomic_agent.core.text import line, listed
 
+_NUMBER = re.compile("[1-9][0-9]{0,8}")
+
 
 async def undo(agent: Agent, argument: str) -> Result:
-    steps = argument or "1"
-    if not (steps.isdecimal() and 0 < len(steps) < 6 and int(steps)):
+    if argument and not _NUMBER.fullmatch(argument):
         raise UsageError("Write it as: /undo, or /undo 3 for the latest three turns.")
-    return _undo(agent, int(steps))
+    return _undo(agent, int(argument or 1))
 
 
 async def changes(agent: Agent, argument: str) -> Result:
@@ -48,10 +51,10 @@ async def ps(agent: Agent, argument: str) -> Result:
                 for it in background.list()
             ]
             return Result("" if rows else "None was started.", "Background commands", tuple(rows))
-        case ["stop", number] if number.isdecimal():
+        case ["stop", number] if _NUMBER.fullmatch(number):
             await background.stop(int(number))
             return Result(f"Stopped {line(background.get(int(number)).command)}")
-        case [number] if number.isdecimal():
+        case [number] if _NUMBER.fullmatch(number):
             found = background.get(int(number))
             stop = (Action("Stop it", f"/ps stop {number}"),) * (found.status == "running")
             title = f"{line(found.command, 50)} ({found.status})"

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from atomic_agent.commands.board import Boards
 from atomic_agent.commands.status import saved
-from atomic_agent.commands.wording import counted, dollars, duration
+from atomic_agent.commands.wording import counted, dollars, duration, tokens
 from atomic_agent.core import events as on
 from atomic_agent.core.tool import Outcome
+from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
 
 OWN_COMMAND = "[The user ran a command.]\n"  # then the command, a blank line, and its output
 
@@ -75,6 +76,7 @@ class Chat:
         self._planned = self._delegating = ""  # the latest call to delegate, and to get a board
         self._asked: dict[str, str] = {}  # by tool, what its latest card was about
         self._answer = ""
+        self._drafted = 0  # characters of calls in the reply that is streaming
 
     def add(self, entry: Entry) -> int:
         self.entries.append(entry)
@@ -106,12 +108,14 @@ class Chat:
                 command, _, output = text.removeprefix(OWN_COMMAND).partition("\n\n")
                 self.add(Call("!", command, "ok", output))
             case on.ModelRequested():
-                self.activity = "Thinking"
+                self.activity, self._drafted = "Thinking", 0
                 if self._reply is not None:  # what it has streamed was a failed try
                     self.entries[self._reply] = Reply()
                     return [self._reply]
-            case on.Delta(_, "call"):
-                self.activity = "Preparing a call"
+            case on.Delta(text, "call"):
+                self._drafted += len(text)
+                size = tokens(self._drafted // CHARACTERS_PER_TOKEN)
+                self.activity = f"Writing a call, {size} tokens"
             case on.Delta(text, kind):
                 index, reply = self._streaming()
                 if kind == "text":

@@ -9,7 +9,7 @@ from typing import Any
 from atomic_agent.agent import Agent
 from atomic_agent.commands import registry
 from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
-from atomic_agent.commands.results import Result
+from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Status, Tally
 from atomic_agent.core import events as on
 from atomic_agent.core.errors import AgentError
@@ -73,7 +73,10 @@ class Live:
         """Execute a slash command. During a slow one this is `busy`, and `stop` ends it."""
         name, _ = registry.parse(line) or ("", "")
         if not (name in registry.COMMANDS and registry.COMMANDS[name].slow):
-            return await registry.execute(self.agent, line)
+            try:
+                return await registry.execute(self.agent, line)
+            finally:
+                self.progress = self.progress if self._job else None
         if self._job:
             raise AgentError(BUSY)
         result = Result()
@@ -98,6 +101,10 @@ class Live:
         """Add an entry that is not stored, and that the model does not see."""
         self._changed([self.chat.add(entry)])
 
+    def fail(self, error: BaseException) -> None:
+        known = isinstance(error, AgentError | OSError)
+        self.show(Note(str(error) if known else f"It failed: {error!r}", "error"))
+
     def diff(self, change: str) -> str:
         """That of a change set, or nothing if it is no longer stored."""
         history = self.agent.folder.history
@@ -120,6 +127,16 @@ class Live:
         except (AgentError, OSError):
             return []
 
+    async def skills(self) -> list[Row]:
+        """The usable ones, as commands."""
+        from atomic_agent.knowledge.trust import all_skills
+
+        try:
+            found = await asyncio.to_thread(all_skills, self.agent.state, self.agent.root)
+        except (AgentError, OSError):
+            return []
+        return [Row((f"/{it.id}", it.description), f"/{it.id}") for it in found if not it.problem]
+
     def successor(self, session: str) -> "Live":
         """Another conversation, with the same models. A mode lasts for only one."""
         status = self.status
@@ -139,8 +156,7 @@ class Live:
             self.unsent += self.agent.steering
             self.agent.steering.clear()
             if error := not job.cancelled() and job.exception():
-                known = isinstance(error, AgentError | OSError)
-                self.show(Note(str(error) if known else f"It failed: {error!r}", "error"))
+                self.fail(error)
             self._changed([])
 
         self._job = asyncio.create_task(work)

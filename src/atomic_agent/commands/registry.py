@@ -42,6 +42,7 @@ COMMANDS = {
         Command("trust", "[off]", "Review this folder's rules and skills", "knowledge.trust"),
         Command("mcp", "", "List the MCP servers", "knowledge.mcp"),
         Command("tasks", "[ID]", "See and manage background tasks", "tasks.tasks"),
+        Command("import", "[SOURCE]", "Move in from another agent", "imports.imports"),
         Command("abort", "[TASK]", "Stop the turn, or one task", "conversation.abort"),
     )
 }

@@ -35,12 +35,17 @@ def needed(state: str) -> bool:
 
 async def survey(state: str) -> Survey:
     """It only looks: at keys, at servers on this machine, and at the home folder."""
+    from atomic_agent.importers import detect
+
     config = load_config(state)
     workers = await local_models(config, state)
     cloud = await asyncio.to_thread(cloud_models, config, state)
     # What works as it is comes first. A download is the last of those.
     planners = [it for it in cloud if not it.key] + workers + [it for it in cloud if it.key]
-    return Survey(planners, workers, [])
+    sources = [
+        Option(it, it, "found in your home folder") for it in await asyncio.to_thread(detect)
+    ]
+    return Survey(planners, workers, sources)
 
 
 def cloud_models(config: Config, state: str) -> list[Option]:

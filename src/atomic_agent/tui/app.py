@@ -28,7 +28,7 @@ class Terminal(App[None]):
     CSS = CSS
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # of the terminal's own colours, on any background
         self.error: Exception | None = None
         self.home: Home | None = None
@@ -80,6 +80,14 @@ class Terminal(App[None]):
         else:
             await self.push_screen(self.home)
             self.call_after_refresh(self._command, *commands, TRUST)
+            self.set_timer(0.5, self._warm)
+
+    @work(thread=True)
+    def _warm(self) -> None:
+        """Load what draws a reply, so that the first one holds up no key."""
+        from atomic_agent.tui.markdown import markdown
+
+        markdown("```python\npass\n```", 80)
 
     def _changed(self, entries: list[int]) -> None:
         if self.home:
@@ -94,8 +102,8 @@ class Terminal(App[None]):
             try:
                 while line is not None:
                     line = await self._follow(await self._execute(line))
-            except (AgentError, OSError) as error:
-                self.home.live.show(Note(str(error), "error"))
+            except Exception as error:  # no command is worth the conversation
+                self.home.live.fail(error)
         self.home.chat.redraw([0])  # it names the models
         self.home.paint()
 

@@ -27,7 +27,6 @@ ANSWERS: dict[str, tuple[Choice, str]] = {
 LASTING = {"c": "until this conversation ends", "r": "from now on"}
 SCROLLS = {"up": -1, "down": 1}
 ORDINARY = ("fs_write_workspace", "shell", "other")
-SCOPES = {"fs_write_workspace": "every change to a file in this folder"}
 CHECKS = 4  # lines
 
 
@@ -115,7 +114,7 @@ class Card(Vertical, can_focus=True):
             passing = sum(it.passed for it in rest)
             lines.append(span((f"  and {len(rest)} more checks, of which {passing} pass", "dim")))
         if self._held:
-            scope = line(SCOPES.get(self.request.scope, self.request.scope), width)
+            scope = line(self.request.scope, width)
             hint = f"Enter allows {scope}, {LASTING[self._held.casefold()]}. Esc goes back."
             return [BLANK, *lines, *wrap(width, (hint, "yellow"))]
         answers = render(keys(*((key, it[1]) for key, it in self._answers.items())), width)

@@ -10,6 +10,7 @@ from atomic_agent.commands.results import Row
 OFFERED = 50
 LOOKED_AT = 2000  # matches, of which the best are offered
 
+COMMAND = re.compile(r"/[\w-]*")
 _MENTION = re.compile(r"(?<!\S)@(\S*)$")
 
 
@@ -40,10 +41,10 @@ def mention(before: str) -> str | None:
     return found[1] if (found := _MENTION.search(before[-300:])) else None
 
 
-def commands(text: str) -> list[Row]:
-    if not re.fullmatch(r"/[\w-]*", text):
-        return []
-    word = text[1:].casefold()
-    found = [it for it in COMMANDS.values() if it.name.startswith(word)]
-    found.sort(key=lambda it: it.name != word)
-    return [Row((f"/{it.name} {it.arguments}", it.summary), f"/{it.name}") for it in found]
+def commands(text: str, skills: Sequence[Row]) -> list[Row]:
+    typed = text.casefold()
+    own = [
+        Row((f"/{it.name} {it.arguments}", it.summary), f"/{it.name}") for it in COMMANDS.values()
+    ]
+    found = [row for row in (*own, *skills) if row.cells[0].casefold().startswith(typed)]
+    return sorted(found, key=lambda row: row.command != typed)

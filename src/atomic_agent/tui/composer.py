@@ -1,11 +1,12 @@
 """The editor, with the completions above it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from atomic_agent.commands.live import Live
 from atomic_agent.commands.results import Row
 from atomic_agent.tui import completion
 from atomic_agent.tui.editor import Editor
@@ -15,15 +16,14 @@ ROOM = 8
 
 
 class Composer(Vertical):
-    def __init__(
-        self, earlier: Callable[[], list[str]], paths: Callable[[], Awaitable[list[str]]]
-    ) -> None:
+    def __init__(self, live: Callable[[], Live]) -> None:
         super().__init__()
-        self.editor = Editor(earlier, self._take)
+        self.editor = Editor(lambda: live().requests(), self._take)
         self._menu = Menu(lambda: ROOM, self._accept)
-        self._paths = paths
+        self._live = live
+        self._skills: list[Row] = []
         self._files = completion.Files([])
-        self._listing: asyncio.Task[None] | None = None  # made anew for each mention
+        self._listing: asyncio.Task[None] | None = None  # made anew for each word
         self._offered = ""  # the text that the rows are for
 
     def compose(self) -> ComposeResult:
@@ -46,17 +46,27 @@ class Composer(Vertical):
         if self.editor.text == self._offered and not anew:
             return
         self._offered, word = self.editor.text, self._mention()
-        if word is None:
-            self._listing = None
-            rows = completion.commands(self._offered)
-        else:
-            self._listing = self._listing or asyncio.create_task(self._list())
+        rows = []
+        if word is not None:
+            self._listing = self._listing or asyncio.create_task(self._list_files())
             rows = [Row((path,), f"@{path}") for path in self._files.matching(word)]
-        self._menu.show([] if self.editor.recalled else rows)
+        elif completion.COMMAND.fullmatch(self._offered):
+            self._listing = self._listing or asyncio.create_task(self._list_skills())
+            rows = completion.commands(self._offered, self._skills)
+        else:
+            self._listing = None
+        rows = [] if self.editor.recalled else rows
+        if rows != self._menu.rows:
+            self._menu.show(rows)
 
-    async def _list(self) -> None:
-        self._files = await asyncio.to_thread(completion.Files, await self._paths())
+    async def _list_files(self) -> None:
+        self._files = await asyncio.to_thread(completion.Files, await self._live().paths())
         self._offer(anew=True)
+
+    async def _list_skills(self) -> None:
+        if (skills := await self._live().skills()) != self._skills:
+            self._skills = skills
+            self._offer(anew=True)
 
     def _take(self, key: str) -> bool:
         if key not in ("up", "down", "tab", "enter", "escape"):
@@ -71,10 +81,10 @@ class Composer(Vertical):
         elif key == "enter" and row.command == f"@{self._mention()}":
             return False  # it is typed out already
         else:
+            # Enter also runs a command, unless that needs an argument.
+            runs = self._mention() is None and not row.cells[0].partition(" ")[2][:1].isalpha()
             self._accept()
-            # A command that needs no argument runs at once.
-            needs = row.cells[0].partition(" ")[2][:1].isalpha()
-            return key == "tab" or needs or not self.editor.text.startswith(row.cells[0].split()[0])
+            return not (key == "enter" and runs)
         return True
 
     def _accept(self) -> None:

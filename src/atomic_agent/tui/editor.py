@@ -1,8 +1,12 @@
 """The editor: several lines, history, and long pastes held aside."""
 
+import os
 import re
+import shlex
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from textual import events
 from textual.binding import Binding
@@ -10,6 +14,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from atomic_agent.commands.wording import counted
+from atomic_agent.core.errors import UsageError
 from atomic_agent.core.text import inert
 
 PASTE_LINES, PASTE_SIZE = 10, 2000  # a longer paste shows as one marker
@@ -45,8 +50,25 @@ class Editor(TextArea):
     def action_newline(self) -> None:
         self.replace("\n", *self.selection, maintain_selection_offset=False)
 
+    def edit_outside(self) -> None:
+        """Hand the text to the user's own editor, and take back what they save."""
+        import subprocess
+        from tempfile import TemporaryDirectory
+
+        program = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
+        if not (program and shutil.which(program[0])):
+            raise UsageError("No editor was found. Set VISUAL or EDITOR to one.")
+        with TemporaryDirectory() as folder, self.app.suspend():
+            draft = Path(folder, "message.md")
+            draft.write_text(self._whole(), "utf-8")
+            if subprocess.run([*program, draft]).returncode == 0:
+                self.put(draft.read_text("utf-8-sig", "replace").rstrip())
+
+    def _whole(self) -> str:
+        return _MARKER.sub(lambda found: self._pastes.get(found[0], found[0]), self.text)
+
     def send(self) -> None:
-        text = _MARKER.sub(lambda found: self._pastes.get(found[0], found[0]), self.text).strip()
+        text = self._whole().strip()
         self._sent += [text] if text else []
         self._back = 0
         self.clear()

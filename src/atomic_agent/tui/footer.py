@@ -11,8 +11,7 @@ from atomic_agent.commands.live import Live
 from atomic_agent.commands.status import Status
 from atomic_agent.commands.wording import dollars, duration, tokens
 from atomic_agent.core.text import line
-from atomic_agent.tui.lines import BLANK, Part, fit, span, spread
-from atomic_agent.tui.pager import PLAIN
+from atomic_agent.tui.lines import BLANK, PLAIN, Part, fit, span, spread
 
 MODES = {"default": "bold", "plan": "bold cyan", "auto": "bold green", "bypass": "bold red"}
 BAR = 20
@@ -42,11 +41,11 @@ class Lines(Widget):
 
     def render_line(self, y: int) -> Strip:
         shown = self._lines[y] if y < len(self._lines) else BLANK
-        return shown.apply_style(PLAIN).adjust_cell_length(self.size.width, PLAIN)
+        return shown.adjust_cell_length(self.size.width, PLAIN)
 
 
 def activity(live: Live, began: float, spinner: str, width: int) -> list[Strip]:
-    if live.card or not live.busy:
+    if live.card or not (live.busy or live.progress):
         return [BLANK]
     if job := live.progress:
         share = job.done / max(job.total, 1)
@@ -57,7 +56,10 @@ def activity(live: Live, began: float, spinner: str, width: int) -> list[Strip]:
             live.chat.activity or "Working",
             (f" · {duration(time.monotonic() - began)}", "dim"),
         ]
-    lines = [BLANK, fit(width, (f"{spinner} ", "cyan"), *doing, (" · esc stops", "dim"))]
+    lines = [
+        BLANK,
+        fit(width, (f"{spinner} ", "cyan"), *doing, (" · esc stops" * live.busy, "dim")),
+    ]
     for text in live.agent.steering[-QUEUED:]:
         lines.append(fit(width, ("  next step: ", "dim"), line(text[:1000], width)))
     return lines

@@ -9,6 +9,7 @@ KEYS = {
     "enter": "Send; during a turn, steer it",
     "ctrl+j": "New line; so do shift+enter, and \\ before enter",
     "↑ ↓": "What you sent before",
+    "ctrl+g": "Write the message in $EDITOR",
     "esc": "Stop the turn, workers included",
     "shift+tab": "Switch mode: default, auto, plan",
     "ctrl+t": "Open the Fusion board's tasks",

@@ -9,9 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.timer import Timer
 
-from atomic_agent.commands.chat import Note
 from atomic_agent.commands.conversation import next_mode
-from atomic_agent.commands.live import Live
+from atomic_agent.commands.live import BUSY, Live
 from atomic_agent.commands.registry import parse
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import Answer, Choice
@@ -41,6 +40,7 @@ class Home(Screen[None]):
         Binding("ctrl+d", "leave", priority=True),
         Binding("ctrl+o", "unfold"),
         Binding("ctrl+t", "tasks"),
+        Binding("ctrl+g", "compose"),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
     ]
@@ -50,7 +50,7 @@ class Home(Screen[None]):
         self.live = live
         self.chat = ChatView(live, self.action_tasks)
         self._command = command
-        self._composer = Composer(lambda: self.live.requests(), lambda: self.live.paths())
+        self._composer = Composer(lambda: self.live)
         self.editor = self._composer.editor
         self._activity = Lines(
             lambda width: footer.activity(self.live, self._began or 0, self._spinner, width)
@@ -114,7 +114,7 @@ class Home(Screen[None]):
             try:
                 live.shell(text[:2].lstrip("!") + text[2:], shared=not text.startswith("!!"))
             except AgentError as error:
-                live.show(Note(str(error), "error"))
+                live.fail(error)
                 self.editor.put(text)
         elif text:
             live.send(text)
@@ -142,7 +142,10 @@ class Home(Screen[None]):
         (self._to_card if self.focused is self.editor else self._to_editor)()
 
     def action_mode(self) -> None:
-        self.live.agent.mode = next_mode(self.live.agent.mode)
+        try:
+            self.live.agent.mode = next_mode(self.live.agent.mode)
+        except AgentError as error:
+            self.live.fail(error)
         self.paint()
 
     def action_interrupt(self) -> None:
@@ -166,6 +169,14 @@ class Home(Screen[None]):
             self.editor.action_delete_right()
         else:
             self.app.exit()
+
+    def action_compose(self) -> None:
+        try:
+            if self.live.busy:  # the turn would stand still meanwhile
+                raise AgentError(BUSY)
+            self.editor.edit_outside()
+        except (AgentError, OSError, ValueError) as error:
+            self.live.fail(error)
 
     def action_unfold(self) -> None:
         self.chat.flip()

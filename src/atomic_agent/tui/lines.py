@@ -5,6 +5,7 @@ from io import StringIO
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
@@ -15,6 +16,7 @@ from atomic_agent.core.text import inert
 Part = str | tuple[str, str]  # text, or text and its style
 
 BLANK = Strip([])
+PLAIN = Style()
 _MARKDOWN = {
     "code": "cyan",
     "code_block": "none",
@@ -36,14 +38,17 @@ _CONSOLE = Console(
 
 
 def text(*parts: Part) -> Text:
-    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
-    return Text.assemble(*((inert(words), style) for words, style in pairs), tab_size=4)
+    return Text.assemble(*((inert(words), style) for words, style in _styled(parts)), tab_size=4)
+
+
+def _styled(parts: Iterable[Part]) -> list[tuple[str, str]]:
+    return [(part, "") if isinstance(part, str) else part for part in parts]
 
 
 def render(thing: RenderableType, width: int) -> list[Strip]:
     options = _CONSOLE.options.update(width=max(width, 4))
     return [
-        Strip(Segment(inert(it.text), it.style) for it in line)
+        Strip(Segment(inert(it.text), it.style or PLAIN) for it in line)
         for line in _CONSOLE.render_lines(thing, options, pad=False)
     ]
 
@@ -54,9 +59,11 @@ def wrap(width: int, *parts: Part) -> list[Strip]:
 
 def span(*parts: Part) -> Strip:
     """One line, however long."""
-    joined = text(*parts)
-    joined.plain = joined.plain.replace("\n", " ").replace("\t", " ")
-    return Strip(Segment.apply_style(joined.render(_CONSOLE), _CONSOLE.get_style("none")))
+    return Strip(
+        Segment(inert(words).replace("\n", " ").replace("\t", " "), Style.parse(style or "none"))
+        for words, style in _styled(parts)
+        if words
+    )
 
 
 def fit(width: int, *parts: Part) -> Strip:
@@ -66,7 +73,7 @@ def fit(width: int, *parts: Part) -> Strip:
 def cut(line: Strip, width: int) -> Strip:
     if line.cell_length <= width:
         return line
-    return Strip.join([line.crop(0, max(width - 1, 0)), span(("…", "dim"))])
+    return Strip.join([line.crop(0, width - 1), span(("…", "dim"))]) if width > 0 else BLANK
 
 
 def spread(width: int, left: Strip, right: Strip, filler: Part = " ") -> Strip:
@@ -82,7 +89,7 @@ def hang(mark: Part, lines: Iterable[Strip], rest: Part | None = None) -> list[S
     """The lines, with a mark before the first and the others indented to match."""
     first = span(mark)
     later = span(" " * first.cell_length if rest is None else rest)
-    return [Strip.join([later if number else first, it]) for number, it in enumerate(lines)]
+    return [Strip([*(later if number else first), *it]) for number, it in enumerate(lines)]
 
 
 def folded(count: int, noun: str = "more line") -> Strip:

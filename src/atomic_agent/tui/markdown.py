@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -15,12 +15,19 @@ from textual.strip import Strip
 from atomic_agent.core.text import inert
 from atomic_agent.tui.lines import BLANK, render, wrap
 
-PIECE = 30  # lines of a block that is still streaming, which are drawn together
+PIECE = 10  # lines of a block that is still streaming, which are drawn together
 BLOCK_LIMIT = 50_000  # characters; a longer block is shown as plain text
 
 _FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
 # Without HTML, since `List<T>` and `<div>` are text that the user has to see.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+
+@lru_cache
+def _lexer(name: str) -> Any:
+    # Looking for one that does not exist reads every installed package's entry points.
+    plain = Syntax("", name)
+    return plain.lexer or plain.default_lexer
 
 
 class _Heading(Heading):
@@ -29,8 +36,8 @@ class _Heading(Heading):
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = str(self.text).removesuffix("\n")
-        coloured = Syntax(code, self.lexer_name, theme="ansi_light").highlight(code)
+        code = str(self.text)
+        coloured = Syntax(code, _lexer(self.lexer_name), theme="ansi_light").highlight(code)
         coloured.remove_suffix("\n")
         coloured.no_wrap = False
         yield Padding(coloured, (0, 0, 0, 2), expand=False)
@@ -47,13 +54,21 @@ class _Markdown(Markdown):
         # A link shows where it leads, and is no terminal hyperlink.
         super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(source)
+        for inline in (it for token in self.parsed for it in token.children or ()):
+            inline.content = inert(inline.content)  # an entity can spell anything
+            if inline.type == "softbreak":  # in a chat, a new line is meant as one
+                inline.type = "hardbreak"
 
 
 def markdown(source: str, width: int, streaming: bool = False) -> list[Strip]:
     lines: list[Strip] = []
     for block in _blocks(inert(source)):
         pieces = [block]
-        if streaming and _FENCE.match(block[0]):
+        if (
+            streaming
+            and (fence := _FENCE.match(block[0]))
+            and not _closes(block[-1], fence[1] or fence[2])
+        ):
             pieces = [[block[0], *block[at : at + PIECE]] for at in range(1, len(block), PIECE)]
         lines.append(BLANK)
         lines += [line for piece in pieces for line in _draw("\n".join(piece) + "\n", width)]
@@ -67,7 +82,7 @@ def _blocks(source: str) -> Iterator[list[str]]:
     for line in source.strip("\n").split("\n"):
         if fence:
             block.append(line)
-            if line.startswith(fence) and not line.rstrip().strip(fence[0]):
+            if _closes(line, fence):
                 yield block
                 block, fence = [], ""
             continue
@@ -82,7 +97,11 @@ def _blocks(source: str) -> Iterator[list[str]]:
         yield block
 
 
-@lru_cache(512)
+def _closes(line: str, fence: str) -> bool:
+    return line.startswith(fence) and not line.rstrip().strip(fence[0])
+
+
+@lru_cache(4096)
 def _draw(source: str, width: int) -> list[Strip]:
     lines = [] if len(source) > BLOCK_LIMIT else render(_Markdown(source), width)
     if not _FENCE.match(source):

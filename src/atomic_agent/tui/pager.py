@@ -10,12 +10,12 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from atomic_agent.tui.lines import BLANK, span, spread
+from atomic_agent.tui.lines import BLANK, PLAIN, span, spread
 
 Place = tuple[int, int]  # an item, and one of its lines
 STRIDE = 1 << 24  # a selection's y is its item times this, plus its line
 KEPT = 500  # drawn items
-PLAIN, SELECTED = Style(), Style(reverse=True)
+SELECTED = Style(reverse=True)
 
 
 class Pager(Widget):
@@ -67,6 +67,9 @@ class Pager(Widget):
             self._drawn = {it: self._drawn[it] for it, _ in self._rows if it in self._drawn}
         height = self.size.height
         rows = list(islice(self._forward(self._top or self._last_page()), height + 1))
+        if self._top and len(rows) < height:  # what was below has been folded away
+            self._top = None if self._follow else self._last_page()
+            rows = list(self._forward(self._last_page()))
         self._more = len(rows) > height
         self._rows = rows[: height - self._more]
         return super().render_lines(crop)
@@ -76,7 +79,7 @@ class Pager(Widget):
             more = span(("↓ more: PgDn", "cyan")) if self._more else BLANK
             return spread(self._width, BLANK, more)
         index, number = self._rows[y]
-        line = self._lines(index)[number].apply_style(PLAIN)
+        line = self._lines(index)[number]
         if chosen := self.text_selection and self.text_selection.get_span(index * STRIDE + number):
             start, end = (_cells(line, it) for it in chosen)
             inside = line.crop(start, end).apply_style(SELECTED)
@@ -84,6 +87,8 @@ class Pager(Widget):
         return line.adjust_cell_length(self._width, PLAIN).apply_offsets(0, index * STRIDE + number)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        if not self._rows:
+            return None
         start = divmod(selection.start.y, STRIDE) if selection.start else self._rows[0]
         end = divmod(selection.end.y, STRIDE) if selection.end else self._rows[-1]
         taken = []

@@ -113,7 +113,10 @@ class Tasks(ModalScreen[None]):
         if index <= len(self._entries.chat.entries):
             return self._entries.draw(index - 1, width)
         if row.result is None:
-            return []
+            doing = (
+                self._entries.chat.activity if row.status == "working" else row.status.capitalize()
+            )
+            return [BLANK, fit(width, (f"{self._entries.spinner} ", "cyan"), (doing, "dim"))]
         status = row.status.capitalize(), board.LOOK[row.status][1]
         return [BLANK, *wrap(width, status, ". ", row.result.detail)]
 

@@ -1,0 +1,77 @@
+"""The installed command in a real terminal."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from support.machine import COMMAND, until
+from support.scripted import delegate, shell, task, write
+
+
+@pytest.fixture
+def tmux(machine):
+    if not (program := shutil.which("tmux")):
+        pytest.skip("tmux is not installed")
+    with tempfile.TemporaryDirectory() as folder:  # a socket's path has to be short
+
+        def run(*arguments):
+            own = [program, "-u", "-f", "/dev/null", "-S", f"{folder}/socket", *arguments]
+            done = subprocess.run(own, env=machine.env, cwd=machine.project, capture_output=True)
+            return done.stdout.decode()
+
+        run("new-session", "-d", "-x", "80", "-y", "24", "sh")
+        yield run
+        run("kill-server")
+
+
+def sees(tmux, words):
+    until(lambda: words in tmux("capture-pane", "-p"))
+
+
+@pytest.mark.parametrize("colour", [True, False])
+def test_a_fusion_turn(machine, server, tmux, colour):
+    machine.put({"calc.py": "wrong\n"})
+    server.script("big", delegate(task("fix", ["calc.py"], checks=["grep right calc.py"])), "Hi.")
+    server.script("small", write("calc.py", "right\x1b]2;owned\x07\n"))
+    tmux("send-keys", f"{'' if colour else 'NO_COLOR=1'} {COMMAND}; echo left $?", "Enter")
+    sees(tmux, "Ask, or describe")
+    tmux("send-keys", "Fix itx", "BSpace", " now", "Enter")
+    sees(tmux, "Allow once")
+    codes = re.findall(r"\x1b\[([\d;]*)m", tmux("capture-pane", "-pe"))
+    numbers = {int(it) for code in codes for it in code.split(";") if it}
+    assert bool(numbers & set(range(30, 39))) == colour
+    assert not numbers & {38, *range(40, 49), *range(100, 108)}, "only its own palette, as text"
+    tmux("send-keys", "y")
+    sees(tmux, "1 verified")
+    sees(tmux, "Done")
+    assert "owned" not in tmux("display-message", "-p", "#{pane_title}")
+    tmux("send-keys", "BTab")
+    sees(tmux, "auto")
+    tmux("send-keys", "C-d")
+    sees(tmux, "left 0")
+    sees(tmux, "atomic-agent --session")
+    assert server.sent("big")[0]["messages"][1]["content"].startswith("Fix it now\n")
+    assert machine.tree()["calc.py"].startswith("right")
+
+
+def test_an_outside_editor_and_a_window_closed_in_mid_turn(machine, server, tmux):
+    machine.put({"edit": 'echo " outside" >> "$1"\n'})
+    server.script("big", shell("sleep 300"))
+    tmux("send-keys", f"EDITOR='sh edit' {COMMAND} --solo --mode bypass", "Enter")
+    sees(tmux, "Ask, or describe")
+    tmux("send-keys", "Written", "C-g")
+    sees(tmux, "Written outside")
+    tmux("send-keys", "Enter")
+    until(lambda: any(it.name() == "sleep" for it in machine.processes()))
+    tmux("kill-server")
+    until(lambda: not machine.processes())
+
+
+def test_a_mistake_is_one_line(machine, tmux):
+    ended = machine.cli()
+    assert (ended.code, ended.err.count("\n")) == (2, 1) and "atomic-agent run" in ended.err
+    tmux("send-keys", f"{COMMAND} --model nonesuch/x; echo left $?", "Enter")
+    sees(tmux, "left 2")
+    sees(tmux, "Unknown model nonesuch/x")
