@@ -8,7 +8,6 @@ import msgspec
 
 from atomic_agent.cli import options as shared
 from atomic_agent.cli.output import note, say, say_json, say_table
-from atomic_agent.core.errors import AgentError
 from atomic_agent.core.text import listed
 from atomic_agent.store.schedule import Schedule, local_time
 from atomic_agent.store.state import VARIABLE, state_folder
@@ -89,6 +88,10 @@ def _spec(options: argparse.Namespace, tasks: Tasks) -> Spec:
     named = list(filter(None, [settings["model"], *(settings["workers"] or ())]))
     if named and not tasks.sql.shared:  # another machine has its own providers
         _check_models(named)
+    if options.notify and not tasks.sql.shared:
+        from atomic_agent.bridges.telegram import pairing
+
+        pairing.owner(state_folder())
     fields = {"message": message.strip(), "name": name, "notify": options.notify}
     return msgspec.structs.replace(msgspec.convert(settings | fields, Spec), schedule=schedule)
 
@@ -132,10 +135,10 @@ def _show(task: Task, runs: list[Run], as_json: bool) -> None:
 
 
 def _worker(options: argparse.Namespace) -> None:
-    import logging
     import signal
 
     from atomic_agent.background import service
+    from atomic_agent.cli.logs import show_logs
 
     if options.uninstall:
         return say(f"Removed {service.uninstall()}.")
@@ -152,10 +155,7 @@ def _worker(options: argparse.Namespace) -> None:
             sys.stderr.flush()
             os._exit(0)
 
-    handler = logging.StreamHandler()
-    handler.emit = lambda record: note(record.getMessage().rstrip())  # type: ignore[method-assign]
-    logging.getLogger("atomic_agent").addHandler(handler)
-    logging.getLogger("atomic_agent").setLevel(logging.INFO)
+    show_logs()
     worker = Worker(state_folder(), _notify, options.concurrency, options.patience)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -173,7 +173,7 @@ def _install(options: argparse.Namespace) -> None:
     from atomic_agent.store.config import load_config
 
     state = state_folder()
-    wanted = {"PATH", "LANG", "TZ", "DATABASE_URL", "TELEGRAM_BOT_TOKEN"}
+    wanted = {"PATH", "LANG", "TZ", "DATABASE_URL", "TELEGRAM_API_URL"}
     wanted |= key_variables(load_config(state))
     carried = {name: os.environ[name] for name in sorted(wanted) if name in os.environ}
     flags = [f"--concurrency={options.concurrency}", f"--patience={options.patience}"]
@@ -182,4 +182,6 @@ def _install(options: argparse.Namespace) -> None:
 
 
 def _notify(task: Task, run: Run) -> None:
-    raise AgentError("Telegram is not paired.")
+    from atomic_agent.bridges.telegram.sending import notify
+
+    notify(state_folder(), task, run)
