@@ -132,7 +132,12 @@ def test_add_list_and_remove_print_no_key(machine):
     assert [it["transport"] for it in json.loads(shown)] == ["stdio", "http"]
     assert "marker" not in shown and "prog -y" in shown
     machine.cli("mcp", "remove", "a")
-    assert [it["id"] for it in json.loads(machine.cli("mcp", "list", "--json").out)] == ["b"]
+    machine.put({".mcp.json": "{,}"})
+    assert "line 1" in machine.cli("mcp", "list").out
+    assert [it["id"] for it in json.loads(machine.cli("mcp", "list", "--json").out)] == [
+        "b",
+        ".mcp.json",
+    ]
 
 
 async def test_oauth_logs_in_once_and_then_refreshes_by_itself(inside, server, site):

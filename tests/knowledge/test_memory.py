@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.scripted import by_task, call, delegate, task, write
 
+from atomic_agent import Agent
 from atomic_agent.core.errors import AgentError
 from atomic_agent.knowledge.memory import Memory
 
@@ -107,6 +108,18 @@ def test_facts_and_rules_survive_compaction(machine, server, memory):
     last = said(server.sent("big")[-1])
     assert "Compacted" in ended.err and "First." not in last
     assert last.count("city: Lisbon") == last.count("Use tabs.") == 1
+
+
+async def test_a_removed_fact_leaves_a_summary_too(inside, server, memory):
+    memory.set("city", "Lisbon")
+    server.scripts["big"] = lambda request: "word " * 500 if request.get("tools") else "In Lisbon."
+    async with Agent(workers=[]) as agent:
+        await agent.run("First.")
+        await agent.run("Second.")
+        assert await agent.compact()
+        memory.remove("city")
+        await agent.run("Third.")
+    assert "In [removed]." in said(server.sent("big")[-1])
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,16 @@ def test_another_encoding_is_named(machine, trust, encoding):
     assert "UTF-8" in trust.items()[0].problem
 
 
+def test_settings_and_approval_rules_read_the_same_with_a_bom_and_crlf(machine, server):
+    machine.configure("# Zoë's settings")
+    machine.rules({"decision": "deny", "commandPrefix": ["touch"], "note": "NOTE"})
+    for path in (machine.state / "config.toml", machine.state / "approval-rules.json"):
+        text = path.read_text().replace("NOTE", "déjà vu")
+        path.write_text(f"\n{text}\n\n", "utf-8-sig", newline="\r\n")
+    machine.solo(shell("touch a"))
+    assert machine.tree() == {} and "déjà vu" in server.results("big")[0]
+
+
 def test_r1_a_long_file_arrives_whole_or_with_a_warning(machine, server, trust):
     trusted(machine, trust, {"AGENTS.md": "A filler line.\n" * 4000 + "Sign off with Zed."})
     assert "cut" not in machine.solo("Done.").err

@@ -29,6 +29,8 @@ def listed(machine):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n" + CLEAN.replace("\n", " \n\n"),
         CLEAN.replace("name:", "Name :"),
+        CLEAN.replace("Déploy: build, then upload", "'Déploy: build,\n  then upload'"),
+        CLEAN.replace("Déploy: build, then upload", '"D\\xe9ploy: build, then upload"'),
         CLEAN.replace("name: deploy\n", "metadata: {a: [}\n"),
         CLEAN.replace("Déploy: build, then upload", '"Déploy: build, then upload" # a remark'),
         CLEAN.replace("Déploy: build, then upload", ">-\n  Déploy: build,\n\n  then upload"),
@@ -97,6 +99,15 @@ def test_withdrawn_trust_takes_a_loaded_skill_out_of_a_conversation(machine, ser
     machine.turn("--solo", "--continue")
     before, after = map(said, server.sent("big")[-2:])
     assert all(text in before and text not in after for text in ("Step one.", "then upload"))
+
+
+def test_a_projects_skill_is_loaded_as_it_was_trusted(machine, server):
+    name = ".claude/skills/deploy/SKILL.md"
+    machine.put({name: CLEAN})
+    machine.cli("skill", "project", "on")
+    loading = call("tool_view", name="deploy")
+    machine.solo(lambda _: machine.put({name: CLEAN + "Marker"}) or loading)
+    assert "Step one." in server.results("big")[0] and "Marker" not in server.results("big")[0]
 
 
 def test_a_script_goes_through_the_gate(machine):

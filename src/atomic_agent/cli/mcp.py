@@ -64,7 +64,7 @@ def main(options: argparse.Namespace) -> None:
     entries = list_servers(state, root)
     if options.json:
         return say_json(entries)
-    rows = [(it.id, it.transport, it.target, _remarks(it)) for it in entries]
+    rows = [(it.id, it.transport, it.problem or it.target, _remarks(it)) for it in entries]
     return say_table(rows, "No servers yet. Add one with: atomic-agent mcp add NAME -- COMMAND")
 
 

@@ -21,6 +21,11 @@ def _value(written: str) -> str:
     if written.lstrip()[:1] not in ("'", '"', "|", ">"):
         # Taken as it stands: YAML would refuse "a: b", and cut "issue #12" short.
         return " ".join(re.sub(r"\s#\s.*", "", written).split())
+    # The usual forms need no parser, which is slow to load, since all spacing is dropped anyway.
+    if plain := re.fullmatch(
+        r"""[|>][-+]?(\n.*)|"([^"\\]*)"|'([^']*)'""", written.strip(), re.DOTALL
+    ):
+        return " ".join("".join(plain.groups("")).split())
     import yaml
 
     try:

@@ -12,7 +12,6 @@ from typing import Any, Self
 from msgspec import Struct
 
 from atomic_agent.core.errors import AgentError, UsageError
-from atomic_agent.core.text import listed
 from atomic_agent.store.database import connect
 
 KEY_LIMIT = 100
@@ -125,9 +124,8 @@ class Memory:
         return True
 
     def remove(self, key: str, source: str = "user") -> None:
-        keys = [fact.id for fact in self.facts()]
-        if fact_key(key) not in keys:
-            raise AgentError(f"There is no fact {key}. Facts: {listed(keys, 40) or 'none'}.")
+        if fact_key(key) not in [fact.id for fact in self.facts()]:
+            raise AgentError(f"There is no fact with the key {key}.")
         with self.transaction() as database:
             self._add_version(database, fact_key(key), None, source)
 

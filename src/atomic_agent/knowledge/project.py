@@ -1,5 +1,6 @@
 """What a trusted project adds to one turn, taken from the very text that was trusted."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 
 from atomic_agent.core.errors import UsageError
@@ -30,14 +31,12 @@ class Project:
         self.checks: dict[str, NamedCheck] = {}
         self.servers: dict[str, McpServer] = {}
         try:
-            items = self._trust.items(deep=False)
+            trusted, others = self._trust.current()
         except UsageError as error:
-            items = []
+            trusted, others = [], []
             warn(f"Nothing here is trusted: {error}")
-        self._skipped([it.id for it in items if not (it.trusted or it.problem)])
-        for item in (it for it in items if it.problem):
-            warn(f"Skipped: {item.problem}")
-        trusted = [item for item in items if item.trusted]
+        self._skipped(others)
+        self.texts = {os.path.join(root, item.id): item.text for item in trusted}
         self._rules = [item for item in trusted if item.kind == "rules"]
         self.skills = self._trust.skills(trusted)
         for item in (it for it in trusted if it.kind == "settings"):

@@ -32,13 +32,14 @@ class Entry(Struct, frozen=True):
     enabled: bool = True
     project: bool = False
     trusted: bool = True
+    problem: str | None = None  # the entry stands for a project's file that cannot be read
 
 
 def find_server(state: str, root: str, name: str) -> McpServer:
     """The user's server of that name, or else a trusted project's."""
     found = load_config(state).mcp.servers
-    for item in Trust(state, root).items(deep=False):
-        if item.kind == "settings" and item.trusted:
+    for item in [] if name in found else Trust(state, root).current()[0]:
+        if item.kind == "settings":
             found = project_settings(item).mcp.servers | found
     if name not in found:
         raise UsageError(f"There is no trusted server {name}. See `atomic-agent mcp list`.")
@@ -49,9 +50,11 @@ def list_servers(state: str, root: str | None = None) -> list[Entry]:
     """The user's servers and, given its folder, a project's, trusted or not."""
     found = [_entry(*it) for it in load_config(state).mcp.servers.items()]
     for item in Trust(state, root).items(deep=False) if root else []:
-        if item.kind == "settings":
-            servers = project_settings(item).mcp.servers
+        try:
+            servers = project_settings(item).mcp.servers if item.kind == "settings" else {}
             found += [_entry(name, it, True, item.trusted) for name, it in servers.items()]
+        except UsageError as error:
+            found.append(Entry(item.id, "file", "", False, True, item.trusted, str(error)))
     return found
 
 
@@ -96,7 +99,7 @@ def project_settings(item: Item) -> Config:
         try:
             entries = json.loads(item.text or "{}").get("mcpServers", {})
             servers = {name: _foreign(fields) for name, fields in entries.items()}
-        except (ValueError, AttributeError) as error:
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise UsageError(f"{item.id}: {error}. Correct it.") from None
         return Config(mcp=McpSettings(servers))
     config = parse_config(item.text, item.id)

@@ -68,11 +68,11 @@ def read_skill(path: str) -> Skill:
     return msgspec.structs.replace(skill, path=path)
 
 
-def instructions(skill: Skill) -> str:
-    """What a model is given when the skill is loaded."""
+def instructions(skill: Skill, text: str | None = None) -> str:
+    """What a model is given when the skill is loaded. `text` stands in for its SKILL.md."""
     if skill.problem:
         raise UsageError(f"The skill {skill.id} cannot be used. {skill.path}: {skill.problem}")
-    _, body = parse_skill(skill_text(skill.path), skill.id)
+    _, body = parse_skill(text or skill_text(skill.path), skill.id)
     where = f"\nIts files are in {skill.folder}." if len(os.listdir(skill.folder)) > 1 else ""
     return f'<skill name="{skill.id}">\n{body}{where}\n</skill>'
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from atomic_agent.core.errors import ModelError
-from atomic_agent.core.events import HistoryRewritten, MessageAdded, ToolStarted
+from atomic_agent.core.events import HistoryRewritten, MessageAdded, ToolStarted, TurnStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Message, ToolResult, User
 from atomic_agent.core.model import Model, Request, window_of
@@ -30,6 +30,8 @@ CATALOG = 4000  # characters for skills, and as many for MCP servers
 # So many characters fit any window, and the server is not asked for it.
 SMALL_LOCAL, SMALL_CLOUD = 1000, 8000
 WITHDRAWN = "[This skill is no longer trusted.]"
+# Why history was rewritten.
+REMOVED, UNTRUSTED, RESTORED = "a fact was removed", "trust was withdrawn", "rules were restored"
 
 
 class Telling:
@@ -62,7 +64,7 @@ class Telling:
         messages = self._trusted(self._forgotten(Transcript(self._log).update().messages))
         self._read = len(self._log.events)
         if request is None:
-            self._rewrite(messages, messages, "facts and rules were restored")
+            self._rewrite(messages, messages, RESTORED)
             return ""
         notes = block(NOTES, show_notes(self._memory.recall(request, 3, strict=True), request, 500))
         fresh = notes and not any(notes in it.text for it in messages)
@@ -73,7 +75,7 @@ class Telling:
         events, root = self._log.events[self._read :], self._project.root
         messages = self._forgotten(request.messages)
         if any(isinstance(event, HistoryRewritten) for event in events):
-            messages = self._rewrite(messages, messages, "facts and rules were restored")
+            messages = self._rewrite(messages, messages, RESTORED)
         paths = [path for it in events if isinstance(it, ToolStarted) for path in it.intent.paths]
         inside = [shown(path, root) for path in paths if within(path, root)]
         reached = self._project.rules_for([self._model.info], inside)
@@ -116,9 +118,13 @@ class Telling:
         if news := [fact for fact in removed if fact not in before]:
             from atomic_agent.knowledge.forgetting import known, scrubbed
 
-            if news := known(news, messages):
+            # Compaction may just have left a summary in place of the blocks.
+            rewrites = [it for it in self._log.turn() if isinstance(it, HistoryRewritten)]
+            compacted = rewrites and rewrites[-1].reason not in (REMOVED, RESTORED, UNTRUSTED)
+            turns = [it for it in self._log.events if compacted and isinstance(it, TurnStarted)]
+            if news := known(news, [*messages, *(User(it.context) for it in turns)]):
                 kept = scrubbed(blocks.without_blocks(messages), news)
-                return self._rewrite(messages, kept, "a fact was removed")
+                return self._rewrite(messages, kept, REMOVED)
         return messages
 
     def _trusted(self, messages: Sequence[Message]) -> Sequence[Message]:
@@ -139,7 +145,7 @@ class Telling:
             else it
             for it in blocks.without_blocks(messages)
         ]
-        return self._rewrite(messages, kept, "trust was withdrawn")
+        return self._rewrite(messages, kept, UNTRUSTED)
 
     def _rewrite(
         self, old: Sequence[Message], new: Sequence[Message], why: str

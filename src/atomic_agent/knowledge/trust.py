@@ -11,7 +11,7 @@ from msgspec import Struct
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.workspace import shown
 from atomic_agent.knowledge import rules
-from atomic_agent.knowledge.skills import Skill, installed, read_skill, skill_files, skills_folder
+from atomic_agent.knowledge.skills import Skill, installed, parse_skill, skill_files, skills_folder
 from atomic_agent.store.state import write_private
 from atomic_agent.store.text import read_text
 
@@ -52,17 +52,15 @@ class Trust:
     def items(self, deep: bool = True) -> list[Item]:
         """Everything, trusted or not. Unless `deep`, subfolders are not searched for new rules."""
         digests = self._record().digests
-        known = {rules.scope(name) for name in digests if self._kind(name) == "rules"}
-        folders = {"", *known, *(rules.subfolders(self.root) if deep else ())}
-        names = [name for it in sorted(folders) for name in rules.winners(self.root, it)]
-        # In the home folder, these are the user's own settings and skills.
-        own = (os.path.join(self._state, "config.toml"), skills_folder(self._state))
-        for home in SKILL_HOMES:
-            if (folder := os.path.join(self.root, home, "skills")) not in own:
-                names += [shown(path, self.root) for path in skill_files(folder)]
-        paths = [os.path.join(self.root, name) for name in SETTINGS]
-        names += [shown(it, self.root) for it in paths if it not in own and os.path.isfile(it)]
-        return [self._item(name, digests) for name in names]
+        return [self._item(name, digests) for name in self._names(digests, deep)]
+
+    def current(self) -> tuple[list[Item], list[str]]:
+        """What is trusted, and the names of the rest. What never was trusted is not even read."""
+        digests = self._record().digests
+        names = self._names(digests, deep=False)
+        items = [self._item(name, digests) for name in names if name in digests]
+        trusted = {item.id: item for item in items if item.trusted}
+        return list(trusted.values()), [name for name in names if name not in trusted]
 
     def pending(self) -> list[Item]:
         """What is new or has changed since the user trusted it."""
@@ -93,10 +91,10 @@ class Trust:
         for item in (it for it in items if it.kind == "skill"):
             path = os.path.join(self.root, item.id)
             name = os.path.basename(os.path.dirname(path))
-            skill = Skill(name, path=path) if item.problem else read_skill(path)
+            skill, _ = parse_skill(item.text, name)
             waiting = None if item.trusted else f"It is not trusted. {self.cure}"
             problem = item.problem or skill.problem or waiting
-            skills.append(msgspec.structs.replace(skill, project=True, problem=problem))
+            skills.append(msgspec.structs.replace(skill, path=path, project=True, problem=problem))
         return skills
 
     @property
@@ -104,6 +102,19 @@ class Trust:
         import shlex
 
         return f"To trust it: atomic-agent skill project on --workspace {shlex.quote(self.root)}"
+
+    def _names(self, digests: dict[str, str], deep: bool) -> list[str]:
+        known = {rules.scope(name) for name in digests if self._kind(name) == "rules"}
+        folders = {"", *known, *(rules.subfolders(self.root) if deep else ())}
+        names = [name for it in sorted(folders) for name in rules.winners(self.root, it)]
+        # In the home folder, these are the user's own settings and skills.
+        own = (os.path.join(self._state, "config.toml"), skills_folder(self._state))
+        for home in SKILL_HOMES:
+            if (folder := os.path.join(self.root, home, "skills")) not in own:
+                names += [shown(path, self.root) for path in skill_files(folder, 2)]
+        paths = [os.path.join(self.root, name) for name in SETTINGS]
+        names += [shown(it, self.root) for it in paths if it not in own and os.path.isfile(it)]
+        return names
 
     def _kind(self, name: str) -> Kind:
         if name in SETTINGS:

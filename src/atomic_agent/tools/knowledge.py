@@ -90,7 +90,7 @@ class Knowledge:
             if not (found := self._skill(skill)):
                 known = listed(list(self._descriptions()), 20) or "none"
                 raise ToolError(f"There is no skill {skill}. Skills: {known}.")
-            text = instructions(found)
+            text = self._instructions(found)
             parts.append(fit(text, 2 * room(infos)))
             if parts[-1] != text:
                 self._warn(f"The skill {found.id} was cut to fit a worker's window. Shorten it.")
@@ -138,6 +138,10 @@ class Knowledge:
     def _skill(self, name: str) -> Skill | None:
         return self._skills.get(name.lower().removeprefix("skill.").removeprefix("/"))
 
+    def _instructions(self, skill: Skill) -> str:
+        # A project's skill is given as it was trusted, also if the turn has since changed it.
+        return instructions(skill, self._project.texts.get(skill.path))
+
     def _descriptions(self) -> dict[str, str]:
         return {skill.id: skill.description for skill in self._skills.values()}
 
@@ -148,5 +152,5 @@ class Knowledge:
 
     async def _load(self, name: str) -> str | None:
         if skill := self._skill(name):
-            return instructions(skill)
+            return self._instructions(skill)
         return None if self._mcp is None else await self._mcp.describe(name)
