@@ -27,6 +27,7 @@ COMMANDS = {
     "serve": "Run turns behind an OpenAI-style endpoint",
     "models": "Download, choose, start and stop local models",
     "import": "Bring skills, memory, servers and conversations from another agent",
+    "telegram": "Chat with the agent from your phone",
     "config": "Show or change the configuration",
     "doctor": "Check what works on this machine",
     "completion": "Print a script that completes commands in your shell",
