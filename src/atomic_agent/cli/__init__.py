@@ -1,6 +1,7 @@
 """The command. Each subcommand is a module, loaded on demand, with `arguments` and `main`."""
 
 import gc
+import io
 import os
 import sys
 
@@ -38,6 +39,8 @@ EXTRAS |= dict.fromkeys(("task", "serve", "acp", "telegram", "hosted"), "server"
 
 def main() -> int:
     gc.disable()  # start-up makes many objects and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character of ours
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
