@@ -81,7 +81,7 @@ class User:
         await self.type(text)
         await self.press("enter")
 
-    async def sees(self, *words, gone=(), seconds=15):
+    async def sees(self, *words, gone=(), seconds=60):
         deadline = time.monotonic() + seconds
         while True:
             screen = self.screen

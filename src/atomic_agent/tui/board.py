@@ -34,10 +34,7 @@ def draw(board: Board, width: int, spinner: str) -> list[Strip]:
     counts = Counter[str](row.status for row in board.rows.values())
     summary = " · ".join(f"{counts[it]} {it}" for it in LOOK if it in counts)
     title = span(("╭─ ", edge), ("Fusion", "bold"), f" {counted(len(board.rows), 'task')} ")
-    roomy = len(board.rows) <= ROOMY
-    body = [
-        line for row in board.rows.values() for line in lines(board, row, inner, spinner, roomy)
-    ]
+    body = lines(list(board.rows.values()), inner, spinner, len(board.rows) <= ROOMY)
     body += [
         fit(inner, verdict(it.after), (" together: ", "dim"), it.command)
         for it in board.combined.values()
@@ -57,14 +54,21 @@ def row_at(board: Board, line: int) -> int:
     return min(max(line - 1, 0) // each, len(board.rows) - 1)
 
 
-def lines(board: Board, row: TaskRow, width: int, spinner: str, roomy: bool) -> list[Strip]:
+def lines(rows: list[TaskRow], width: int, spinner: str, roomy: bool) -> list[Strip]:
+    names = min(max(len(row.card.id) for row in rows), ID_WIDTH)
+    workers = min(max(len(row.worker) for row in rows), WORKER_WIDTH)
+    return [line for row in rows for line in _row(row, width, spinner, roomy, names, workers)]
+
+
+def _row(
+    row: TaskRow, width: int, spinner: str, roomy: bool, names: int, workers: int
+) -> list[Strip]:
     icon, style = LOOK[row.status]
-    names = min(max(map(len, board.rows)), ID_WIDTH)
     name = span(
         (icon or spinner, style), " ", (head(row.card.id, names).ljust(names), "bold"), "  "
     )
     status = span((f" {row.status}", style))
-    figures = span(*_figures(row, max(len(it.worker) for it in board.rows.values())))
+    figures = span(*_figures(row, workers))
     if not roomy:
         return [spread(width, Strip.join([name, figures]), status)]
     return [
@@ -77,10 +81,9 @@ def verdict(passed: bool | None) -> Part:
     return ("·", "dim") if passed is None else ("✓", "green") if passed else ("✗", "red")
 
 
-def _figures(row: TaskRow, workers: int) -> list[Part]:
+def _figures(row: TaskRow, room: int) -> list[Part]:
     cells: list[list[Part]] = []
     if row.worker:
-        room = min(workers, WORKER_WIDTH)
         worker = row.worker if len(row.worker) <= room else row.worker.rpartition("/")[2]
         cells += [[(head(worker, room).ljust(room), "magenta")], [(f"try {row.attempt}", "dim")]]
     if row.checks:

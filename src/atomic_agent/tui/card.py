@@ -94,11 +94,17 @@ class Card(Vertical, can_focus=True):
         else:
             title = "Run this command?" if intent.command else f"Allow {request.tool}?"
         parts: list[Part] = [(title, "bold yellow"), *self._diff.counts]
-        parts += [] if self._diff or intent.command else [f" {head(intent.summary, 100)}"]
+        parts += (
+            []
+            if self._diff or intent.command or intent.summary in request.preview
+            else [f" {head(intent.summary, 100)}"]
+        )
         parts += [(f" It asks for {intent.reach} access.", "bold")] if intent.reach else []
         if request.category not in ORDINARY:
             parts.append((f" Category: {request.category}", "bold"))
-        return [*wrap(width, *parts)[:3], BLANK]
+        names = [it.path for it in self._diff.files]
+        overview = fit(width, (", ".join(names[:100]), "dim")) if names[1:] else BLANK
+        return [*wrap(width, *parts)[:3], overview]
 
     def _row(self, index: int, width: int) -> list[Strip]:
         prompt = "" if not self.request.intent.command else "  " if index else "$ "

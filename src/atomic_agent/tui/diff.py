@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.strip import Strip
 
-from atomic_agent.commands.diffs import file_diffs
+from atomic_agent.commands.diffs import FileDiff, file_diffs
 from atomic_agent.tui.lines import BLANK, Part, hang, span, wrap
 
 LOOK = {"added": ("+", "green"), "removed": ("-", "red"), "same": (" ", "dim")}
@@ -34,9 +34,7 @@ class Diff:
     def draw(self, index: int, width: int) -> list[Strip]:
         file, at = self._items[index]
         if at < 0:
-            change = "" if file.change == "changed" else f" ({file.change})"
-            name = wrap(width, (file.path, "bold"), change, *counts(file.added, file.removed))
-            return [BLANK, *name] if index else name
+            return [BLANK] * bool(index) + wrap(width, *heading(file))
         row = file.rows[at]
         if row.kind == "hunk":
             return [span((f"{'⋮':>{self._digits}}", "dim"))]
@@ -55,6 +53,11 @@ class Diff:
         gutter = f"{row.new or row.old or '':>{self._digits}} {sign} "
         body = wrap(width - len(gutter), *parts) or [BLANK]
         return hang((gutter, style), body, (f"{sign} ".rjust(len(gutter)), style))
+
+
+def heading(file: FileDiff) -> list[Part]:
+    change = "" if file.change == "changed" else f" ({file.change})"
+    return [(file.path, "bold"), change, *counts(file.added, file.removed)]
 
 
 def counts(added: int, removed: int) -> list[Part]:

@@ -9,7 +9,7 @@ from atomic_agent.commands import chat as it
 from atomic_agent.commands.wording import counted
 from atomic_agent.core.text import head, listed, tail
 from atomic_agent.tui import board
-from atomic_agent.tui.diff import Diff
+from atomic_agent.tui.diff import Diff, heading
 from atomic_agent.tui.lines import BLANK, Part, fit, folded, hang, span, wrap
 
 SAID, OUTPUT, OWN_OUTPUT, DIFF = 12, 3, 20, 16  # lines shown while folded
@@ -84,13 +84,7 @@ class Entries:
             words = f"Kept, not applied: {listed(change.files)}. See /changes {change.id}"
             return hang(("! ", "yellow"), wrap(width - 2, words))
         diff = Diff(self._diff_of(change.id))
-        named = not titled and len(diff.files) == 1  # by the call above it
-        count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
-        lines = [line for index in range(named, count) for line in diff.draw(index, width - 2)]
-        if not unfolded and (len(diff) > count or len(lines) > 2 * DIFF):
-            lines = [*lines[: 2 * DIFF], folded(len(diff) - count + len(lines[2 * DIFF :]))]
-        elif len(diff) > count:
-            lines.append(span((f"… the rest is in /changes {change.id}", "dim")))
+        lines = _diff(diff, width - 2, unfolded, named=not titled and len(diff.files) == 1)
         lines = hang("  ", lines or wrap(width - 2, listed(change.files)))
         if not titled:
             return lines
@@ -99,13 +93,21 @@ class Entries:
         return [fit(width, mark, (word, "bold"), files, *diff.counts), *lines]
 
 
-def verb(tool: str) -> str:
-    return VERBS.get(tool, tool)
+def _diff(diff: Diff, width: int, unfolded: bool, named: bool) -> list[Strip]:
+    """`named`: the call above it has the file's name."""
+    if not unfolded and len(diff) > DIFF and len(diff.files) > 1:
+        names = [fit(width, *heading(file)) for file in diff.files[:DIFF]]
+        return [*names, folded(len(diff) - len(names))]
+    count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
+    lines = [line for index in range(named, count) for line in diff.draw(index, width)]
+    if not unfolded and (len(diff) > count or len(lines) > 2 * DIFF):
+        return [*lines[: 2 * DIFF], folded(len(diff) - count + len(lines[2 * DIFF :]))]
+    return lines + [fit(width, ("… the rest is in /changes", "dim"))] * (len(diff) > count)
 
 
 def _said(said: it.Said, width: int, unfolded: bool) -> list[Strip]:
     rows = said.text.strip().split("\n")
-    shown = head("\n".join(rows if unfolded else rows[:SAID]), SHOWN if unfolded else 2000)
+    shown = head("\n".join(rows if unfolded else rows[:SAID]), SHOWN if unfolded else SAID * width)
     lines = wrap(width - 2, (shown, "bold"))
     if not unfolded and len(rows) > SAID:
         lines.append(folded(len(rows) - SAID))
@@ -135,7 +137,7 @@ def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Strip
     rows = call.output.strip("\n").split("\n") if call.output.strip() else []
     room = OWN_OUTPUT if call.tool == "!" else OUTPUT
     quiet = call.outcome == "ok" and call.tool.startswith("fs.") and not unfolded
-    title: list[Part] = [(verb(call.tool), "bold"), f" {call.summary}"]
+    title: list[Part] = [(VERBS.get(call.tool, call.tool), "bold"), f" {call.summary}"]
     if call.outcome in ("refused", "denied"):
         title.append((f" {call.outcome}", style))
     if quiet and call.tool in ("fs.read", "fs.search"):

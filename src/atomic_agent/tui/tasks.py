@@ -127,9 +127,9 @@ class Tasks(ModalScreen[None]):
         place = f"task {self._cursor + 1} of {len(rows)}"
         place = f"plan {self._number + 1} of {boards} · {place}" if boards > 1 else place
         lines = [spread(width, span(("Fusion", "bold")), span((place, "dim")))]
-        for at, row in enumerate(rows[first : first + room], first):
-            drawn = board.lines(self._board, row, width - 2, self._entries.spinner, False)
-            lines += hang(("❯ " if at == self._cursor else "  ", "cyan"), drawn)
+        drawn = board.lines(rows[first : first + room], width - 2, self._entries.spinner, False)
+        for at, line in enumerate(drawn, first):
+            lines += hang(("❯ " if at == self._cursor else "  ", "cyan"), [line])
         return [*lines, span(("─" * width, "dim"))]
 
     def _hints(self, width: int) -> list[Strip]:
