@@ -74,10 +74,10 @@ async def _attempt(
             # A reply that broke off is billed all the same, and so is one that the user stopped.
             stopped = isinstance(error, CancelledError) and info.price != FREE
             if draft.made or draft.counted or stopped:
-                usage = draft.estimate(tokens)
+                used = draft.estimate(tokens)
                 if info.price is None and model.info.ref == info.ref:
                     info = replace(info, price=await price_of(model))
-                log.append(Spent(info.ref, usage, meter.charge(info, usage, tokens), "broken"))
+                log.append(Spent(info.ref, used, meter.charge(info, used, tokens), "broken"))
             raise
         usage = reply.usage
         if not usage or (usage.requests and not usage.output):  # a function makes no request

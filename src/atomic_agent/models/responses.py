@@ -72,7 +72,7 @@ class ResponsesModel(Adapter):
                 yield item | {"call_id": portable(item["call_id"])} if "call_id" in item else item
             return
         if message.text:
-            yield {"role": "assistant", "content": message.text}
+            yield {"type": "message", "role": "assistant", "content": message.text}
         for call in message.calls:
             named = {"call_id": call.id, "name": call.name}
             yield {"type": "function_call", **named, "arguments": call.arguments}
@@ -92,7 +92,7 @@ class ResponsesModel(Adapter):
                     "output": content,
                 }
             else:
-                yield {"role": "user", "content": content}
+                yield {"type": "message", "role": "user", "content": content}
 
     async def listed(self) -> list[str]:
         found = await self.server.json("/models")
