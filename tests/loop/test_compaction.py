@@ -1,9 +1,11 @@
+import json
 from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.bare import Function, Talk, calling
+from support.scripted import call, in_turn
 
 from atomic_agent.core.errors import ContextOverflow, ModelError
 from atomic_agent.core.events import HistoryRewritten, Notice
@@ -157,3 +159,21 @@ async def test_compacting_on_demand():
     assert after.used < 300
     await talk.say("Next.")
     assert [it.text for it in model.requests[-1].messages[1:]] == ["Go.", "Done.", "Next."]
+
+
+def test_c3_a_long_turn_through_the_command_keeps_the_projects_rules(machine, server):
+    machine.configure(tables="context = 6000")
+    machine.put(
+        {"AGENTS.md": "Indent with tabs."} | {f"f{n}": f"line {n}\n" * 400 for n in range(80)}
+    )
+    machine.cli("skill", "project", "on", "--workspace", machine.project)
+    reads = in_turn("Pushed.", *(call("fs_read", path=f"f{n}") for n in range(80)))
+    server.scripts["big"] = lambda it: reads(it) if "tools" in it else "The push is done."
+    machine.turn("--solo", prompt="Push the branch.")
+    ended = machine.turn("--solo", "--continue", prompt=RENAME)
+    steps = [json.dumps(it["messages"]) for it in server.requests if "tools" in it][1:]
+    assert (ended.code, len(steps)) == (0, 81)
+    assert all("Indent with tabs." in it and RENAME.strip() in it for it in steps)
+    assert "Push the branch." not in steps[-1]
+    assert len(ended.of("history.rewritten")) < 40
+    assert ended.last["usage"]["main"]["requests"] == len(server.requests) - 1

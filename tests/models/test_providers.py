@@ -6,7 +6,7 @@ import json
 import ssl
 
 import pytest
-from support.scripted import delegate, shell, task, write
+from support.scripted import call, delegate, shell, task, write
 from support.wire import Turn, Wire
 
 from atomic_agent.core.errors import UsageError
@@ -83,6 +83,17 @@ def test_a_saved_key_is_private_is_used_and_gets_into_no_transcript(fresh, wire)
     assert [it["id"] for it in json.loads(listing.out) if it["source"]] == ["openai"]
     assert fresh.cli("key", "remove", "openai").code == 0
     assert KEY not in (fresh.state / "keys.json").read_text()
+
+
+def test_a_worker_is_not_shown_a_key_and_cannot_write_its_stand_in_back(machine, server):
+    machine.env["OPENAI_API_KEY"] = KEY
+    machine.put({"settings": f"key = {KEY}\nport = 1\n"})
+    server.script("big", delegate(task("a", ["settings"])))
+    edit = call("fs_edit", path="settings", old="port = 1", new="port = 2")
+    server.script("small", write("settings", "key = [key withheld]\nport = 2\n"), edit)
+    ended = machine.turn()
+    assert machine.tree() == {"settings": f"key = {KEY}\nport = 2\n"}
+    assert KEY not in json.dumps(server.requests) + ended.out
 
 
 def test_commands_do_not_get_the_providers_keys(machine, server):

@@ -92,8 +92,7 @@ class Transcript:
                 self._rounds[-1] = True
             case HistoryRewritten(messages):
                 self.messages, self.size, self.counted = [], 0, None
-                # Signed reasoning is bound to the history that it was made for.
-                self._add(*(_unsigned(it) for it in messages))
+                self._add(*map(unsigned, messages))
 
     def _add(self, *messages: Message) -> None:
         self.messages += messages
@@ -107,5 +106,6 @@ class Transcript:
         self.final = None
 
 
-def _unsigned(message: Message) -> Message:
+def unsigned(message: Message) -> Message:
+    """Signed reasoning is bound to the history that it was made for."""
     return replace(message, state=None) if isinstance(message, Assistant) else message

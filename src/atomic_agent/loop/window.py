@@ -5,16 +5,17 @@ from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from atomic_agent.core.errors import ContextOverflow, ModelError
-from atomic_agent.core.events import ModelReplied, Notice
+from atomic_agent.core.events import HistoryRewritten, ModelReplied, Notice
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Assistant, ToolResult, User
 from atomic_agent.core.model import Model, Request, window_of
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.loop import sizes
 from atomic_agent.loop.asking import ask
-from atomic_agent.loop.transcript import Transcript
+from atomic_agent.loop.transcript import Transcript, unsigned
 
 if TYPE_CHECKING:
     from atomic_agent.loop.steps import Loop
@@ -94,7 +95,11 @@ class Window:
             effort=transcript.effort,
             memo=self._memo,
         )
-        return loop.shape(request) if loop.shape else request
+        logged = len(loop.log.events)
+        request = loop.shape(request) if loop.shape else request
+        if any(isinstance(event, HistoryRewritten) for event in loop.log.events[logged:]):
+            return replace(request, messages=tuple(map(unsigned, request.messages)))
+        return request
 
     async def _make_room(self) -> bool:
         """Returns whether it had to."""

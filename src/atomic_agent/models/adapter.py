@@ -103,8 +103,10 @@ class Adapter(Inspectable, ABC):
     async def find_price(self) -> None:
         if time.time() < self._priced_until:
             return
-        found = await self._listing()
-        self.info, self._priced_until = replace(self.info, price=found.price), found.until
+        async with self._inspecting:
+            if time.time() >= self._priced_until:
+                found = await self._listing()
+                self.info, self._priced_until = replace(self.info, price=found.price), found.until
 
     async def find_window(self) -> None:
         if self._measured or self.info.context:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from atomic_agent.core.errors import UsageError
-from atomic_agent.core.events import Event
+from atomic_agent.core.events import Event, WorkerEvent
 from atomic_agent.core.log import Listener, Log
 from atomic_agent.store.state import make_private
 from atomic_agent.store.text import read_text
@@ -36,7 +36,9 @@ class Key(NamedTuple):
 class DiscreetLog(Log):
     """A log into which no key gets, whichever file or command has shown it."""
 
-    def __init__(self, events: Iterable[Event], save: Listener, secrets: Iterable[str]) -> None:
+    def __init__(
+        self, events: Iterable[Event], save: Listener | None, secrets: Iterable[str]
+    ) -> None:
         super().__init__(events, save)
         self._secrets: set[bytes] = set()
         for secret in secrets:
@@ -47,6 +49,12 @@ class DiscreetLog(Log):
         worded = key.islower() and len(key) < 24 and not any(map(str.isdigit, key))
         if len(key) >= 12 and not worded and key.isascii():
             self._secrets.add(msgspec.json.encode(key)[1:-1])
+
+    def branch(self, task: str) -> Log:
+        log = DiscreetLog((), None, ())
+        log._secrets = self._secrets
+        log.subscribe(lambda event: self.append(WorkerEvent(task, event)))
+        return log
 
     def append(self, event: Event) -> None:
         clean = body = msgspec.json.encode(event) if self._secrets else b""
