@@ -109,9 +109,9 @@ def provider_key(provider: str, config: Config, state: str) -> Key | None:
 
 
 def key_variables(config: Config) -> set[str]:
-    """The environment variables that hold provider keys."""
+    """The environment variables that hold provider keys, or the Telegram bot's."""
     configured = {it.api_key_env for it in config.providers.values() if it.api_key_env}
-    return configured.union(*(preset.keys for preset in PRESETS.values()))
+    return configured.union(["TELEGRAM_BOT_TOKEN"], *(preset.keys for preset in PRESETS.values()))
 
 
 def secrets(config: Config, state: str) -> list[str]:
