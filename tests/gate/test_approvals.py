@@ -141,6 +141,13 @@ async def test_a_secret_file_is_read_only_with_approval(inside):
     assert ["hunter2" in text for text in turn.results] == [False, False, False, True]
 
 
+async def test_a_search_that_is_cut_short_shows_no_piece_of_a_secret(inside):
+    inside.put({f"{it}.{end}": f"{end * 50}=\n" * 9 for it in range(60) for end in ("env", "txt")})
+    searches = [call("fs_search", pattern=f"^.{{{it}}}") for it in range(1, 7)]
+    for text in (await converse(inside, *searches)).results:
+        assert "bytes cut here" in text and "envenv" not in text
+
+
 def test_a_terminal_is_asked_and_its_answer_is_saved(machine, server):
     server.script("big", shell("echo one"), shell("echo two"))
     ours, theirs = pty.openpty()

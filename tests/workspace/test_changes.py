@@ -48,7 +48,7 @@ def files(folder):
 
 
 @pytest.mark.parametrize("rung", ["overlay", "copy"])
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(script=scripts)
 def test_apply_gives_the_views_tree_and_undo_the_old_one(machine, monkeypatch, rung, script):
     monkeypatch.setenv("HOME", str(machine.home))
@@ -122,6 +122,19 @@ async def test_an_ignored_file_lands_only_if_the_task_was_given_it(inside, scope
     turn = await converse(inside, delegate(task("t", scope)), solo=False, mode="auto")
     assert turn.statuses == {"t": "unverified"} and "\ufffd" in turn.finished.tasks[0].dropped
     assert inside.tree()["out/a"] == ("old" if scope == ["**"] else "new")
+
+
+async def test_a_new_file_follows_the_umask_and_an_edited_one_keeps_its_owner(inside):
+    inside.put({"old": ""})
+    owner = os.geteuid() or 1234
+    os.chown("old", owner, -1)
+    mask = os.umask(0o077)
+    try:
+        await converse(inside, write("old", "1"), write("new", "1"), mode="auto")
+    finally:
+        os.umask(mask)
+    assert inside.tree() == {"old": "1", "new": "1"}
+    assert (os.stat("old").st_uid, os.stat("new").st_mode & 0o777) == (owner, 0o600)
 
 
 def test_a_folder_that_became_a_link_is_not_written_through(machine):

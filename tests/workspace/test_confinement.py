@@ -232,6 +232,52 @@ async def test_a_view_lacks_what_may_not_be_read_and_drops_what_may_not_be_writt
     assert inside.tree() == kept | {"src/a": "a"}
 
 
+@pytest.mark.parametrize("rung", ["overlay", "landlock"])
+async def test_git_does_not_tell_what_is_hidden(inside, monkeypatch, rung):
+    await force(inside, monkeypatch, rung)
+    inside.put({".env": "canary", "private/x": "payroll", "a": ""})
+    inside.git("init")
+    inside.git("add", "-A")
+    inside.git("commit", "-m", "First")
+    inside.put({"a": "edited"})
+    [diff] = (await converse(inside, shell("git diff; git log -p"), solo=False)).results
+    assert "+edited" in diff and "canary" not in diff
+    inside.rules({"decision": "deny", "path": "private"})
+    for solo in (True, False):
+        look = shell("git diff; git show HEAD:private/x")
+        assert "payroll" not in (await converse(inside, look, solo=solo, mode="auto")).results[0]
+    commit = "git -c user.name=a -c user.email=a@example.com commit -am Second"
+    await converse(inside, shell(commit), mode="bypass")
+    assert inside.git("show", "--name-only", "--format=%s").split() == ["Second", "a"]
+
+
+@pytest.mark.parametrize("rung", ["overlay", "bwrap-overlay", "landlock"])
+async def test_the_home_folder_as_the_workspace_still_hides_its_keys(inside, monkeypatch, rung):
+    await force(inside, monkeypatch, rung)
+    (inside.home / ".aws").mkdir()
+    (inside.home / ".aws/config").write_text("lab/big")
+    replies = shell("grep -r lab/big .; touch made"), call("fs_search", pattern="lab/big")
+    for solo in (False, True):
+        turn = await converse(inside, *replies, workspace=inside.home, solo=solo, mode="auto")
+        assert "lab/big" not in "".join(turn.results)
+        assert ("Discarded: made" in turn.results[0]) != solo
+        assert (inside.home / "made").exists() == solo
+
+
+async def test_an_allow_rule_opens_a_path_to_commands_unless_a_deny_closes_it(inside):
+    for name in ("open", "closed/inner"):
+        (inside.home / name).mkdir(parents=True)
+        (inside.home / name / "x").write_text(f"{name}\n")
+    inside.put({".env": "settings\n"})
+    paths = ("~/open", "~/closed/inner", ".env")
+    allows = [{"decision": "allow", "tool": "fs.read", "path": it} for it in paths]
+    inside.rules(*allows, {"decision": "deny", "path": "~/closed"})
+    turn = await converse(
+        inside, shell("cat ~/closed/inner/x ~/open/x .env 2>&-; true"), solo=False
+    )
+    assert turn.results == ["open\nsettings"]
+
+
 @pytest.mark.parametrize("rung", CONFINING)
 async def test_a_check_imports_the_views_code_and_the_verdict_names_a_partial_rung(
     inside, monkeypatch, rung

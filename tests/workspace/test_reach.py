@@ -87,6 +87,13 @@ async def test_a_task_is_verified_by_a_suite_that_needs_postgresql(inside, monke
     assert "named check" in turn.results[0]
 
 
+async def test_a_rule_that_denies_the_network_binds_named_checks(inside):
+    inside.configure(tables='[checks.db]\ncommand = "true"\nnetwork = true')
+    inside.rules({"decision": "deny", "category": "network"})
+    turn = await converse(inside, delegate(task("a", ["a"], checks=["@db"])), solo=False)
+    assert "rules deny" in turn.results[0]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
 @pytest.mark.parametrize("command", [SERVER, f"{SERVER} &"])
 async def test_a_background_server_lasts_until_the_conversation_ends(inside, command):

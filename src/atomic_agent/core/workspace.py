@@ -64,6 +64,8 @@ class Walled(Protocol):
 
 
 def within(path: str, folder: str) -> bool:
+    if os.altsep:
+        path, folder = path.replace(os.altsep, os.sep), folder.replace(os.altsep, os.sep)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 

@@ -31,7 +31,7 @@ WALLED_IN = re.compile(
     re.IGNORECASE,
 )
 CURE = (
-    "[Checks are confined: no network, no variables, no writes outside the workspace. "
+    "[Checks are confined: no network, variables or .env, and no writes outside the workspace. "
     "If that is the cause, the user can save a named check under [checks.NAME] in config.toml, "
     "with network = true and env.]"
 )
@@ -101,6 +101,10 @@ class Checks:
         lack = await self._folder.unconfinable()
         if lack and not check.startswith("@"):
             raise Refusal(f"{lack} Use a named check, or none; the user saves them in config.toml.")
+        if saved.network:
+            wider = self._gate.decide("shell.run", msgspec.structs.replace(intent, reach="network"))
+            if wider.verdict == "deny":
+                raise Refusal(wider.reason)
         # By saving a check the user has approved it, confined or not.
         decision = await self._gate.authorize("shell.run", intent, preview, saved=bool(lack))
         grant = msgspec.structs.replace(decision.grant, network=saved.network, variables=saved.env)

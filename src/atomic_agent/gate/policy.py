@@ -125,7 +125,8 @@ def _grant(role: Role, policy: Policy, intent: Intent) -> Grant:
     denials = commands == "host" or policy.mode == "bypass"
     verdicts: tuple[Verdict, ...] = ("deny",) if denials else ("deny", "ask")
     hidden = policy.rules.paths("read", policy.root, *verdicts)
-    visible = policy.rules.paths("read", policy.root, "allow")
+    allowed = policy.rules.paths("read", policy.root, "allow")
+    visible = [path for path in allowed if not any(within(path, it) for it in hidden)]
     if commands != "host":
         hidden += [it for it in _private(policy) if it not in visible]
     if commands is None:

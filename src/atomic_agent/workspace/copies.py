@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 
 from atomic_agent.store.files import locked
 from atomic_agent.workspace import scratch
-from atomic_agent.workspace.entries import lstat
+from atomic_agent.workspace.entries import is_folder
 from atomic_agent.workspace.history import key
 from atomic_agent.workspace.layer import Layer, walk
 
@@ -26,7 +26,8 @@ ANCHORED = re.compile(r"venv/(bin|Scripts)/[^/]+$|\.(pth|egg-link)$|/__editable_
 def stamp(info: os.stat_result) -> Stamp:
     if stat.S_ISDIR(info.st_mode):
         return A_FOLDER
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_mode
+    inode = info.st_ino if os.name == "posix" else 0  # on Windows, listings leave it out
+    return inode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_mode
 
 
 def relocated(text: str, old: str, new: str) -> str:
@@ -52,24 +53,24 @@ class Copy:
         """Make it hold what the view does."""
         skipped = {*hidden, *layer.gone}
         sources = dict(walk(layer.root, skipped.__contains__)) | dict(walk(layer.upper))
-        if not stat.S_ISDIR(getattr(lstat(self.path), "st_mode", 0)):
+        if not is_folder(self.path):
             scratch.remove(self.path)
             os.makedirs(self.path)
         present = self._present()
         for path in present.keys() - sources.keys():
             scratch.remove(f"{self.path}/{path}")
         known, self._known = self._known, {}
-        for path in sorted(sources):
+        for path, source in sources.items():
             # Anything may vanish from the workspace meanwhile, or be closed to us.
             with contextlib.suppress(FileNotFoundError, PermissionError):
-                now = stamp(sources[path].stat(follow_symlinks=False))
+                now = stamp(source.stat(follow_symlinks=False))
                 if path in present and known.get(path) == (now, present[path]):
                     self._known[path] = known[path]
                     continue
                 target = f"{self.path}/{path}"
                 if now != A_FOLDER or present.get(path) != A_FOLDER:
                     scratch.remove(target)
-                    self._transfer(sources[path].path, target, path, self._root, self.path)
+                    self._transfer(source.path, target, path, self._root, self.path)
                 self._known[path] = now, stamp(os.lstat(target))
 
     def collect(self, layer: Layer) -> None:
@@ -78,7 +79,7 @@ class Copy:
         for path in sorted(self._known.keys() - present.keys()):
             layer.delete(path)
             del self._known[path]
-        for path, now in sorted(present.items()):
+        for path, now in present.items():
             if (path in self._known and self._known[path][1] == now) or path == ".git":
                 continue
             if now == A_FOLDER:

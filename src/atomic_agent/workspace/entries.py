@@ -46,6 +46,16 @@ def lstat(path: str) -> os.stat_result | None:
         return None
 
 
+def mode_of(info: os.stat_result | None) -> int:
+    """A file's mode, or the one that a new file gets."""
+    if os.name != "posix":
+        return 0o644
+    if info:
+        return info.st_mode & 0o777
+    os.umask(mask := os.umask(0o077))
+    return 0o666 & ~mask
+
+
 def entry_at(path: str) -> Entry | None:
     info = lstat(path)
     if info is None:
@@ -56,7 +66,7 @@ def entry_at(path: str) -> Entry | None:
         return Entry("link", os.readlink(path))
     if not stat.S_ISREG(info.st_mode):
         return OTHER
-    return Entry("file", _digest(path), info.st_mode & 0o777)
+    return Entry("file", _digest(path), mode_of(info))
 
 
 def _digest(path: str) -> str:
@@ -86,7 +96,14 @@ def is_folder(path: str) -> bool:
 def flush(paths: Collection[str]) -> None:
     """Make files durable. Many are flushed faster all at once."""
     if len(paths) > MANY and sys.platform == "linux":
-        os.sync()
+        import ctypes
+
+        for path in {os.stat(path).st_dev: path for path in paths}.values():
+            descriptor = os.open(path, os.O_RDONLY)
+            failed = ctypes.CDLL(None).syncfs(descriptor)
+            os.close(descriptor)
+            if failed:
+                raise OSError(f"The disk that holds {path} could not be written.")
     else:
         for path in paths:
             sync(path)
@@ -118,10 +135,10 @@ class Blobs:
             return entry_at(path)
         if info.st_size < IN_MEMORY:
             with open(path, "rb") as file:
-                return self.add(file.read(), info.st_mode & 0o777)
+                return self.add(file.read(), mode_of(info))
         with self._draft() as draft:
             shutil.copyfile(path, draft)
-            entry = Entry("file", _digest(draft), info.st_mode & 0o777)
+            entry = Entry("file", _digest(draft), mode_of(info))
             self._take(draft, entry)
         return entry
 

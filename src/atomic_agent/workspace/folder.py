@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from atomic_agent.core.errors import Conflict, UsageError
 from atomic_agent.core.events import ChangesApplied, Notice
 from atomic_agent.core.log import Log
-from atomic_agent.core.workspace import Grant, Ran, shown, within
+from atomic_agent.core.workspace import Grant, Ran, shown
 from atomic_agent.workspace import process, ripgrep
 from atomic_agent.workspace.background import Background
 from atomic_agent.workspace.reading import read_file
@@ -66,7 +64,7 @@ class Folder:
     def _secrets(self) -> "Secrets":
         from atomic_agent.workspace.secrets import Secrets
 
-        return Secrets(self.root)
+        return Secrets(self.root, self._state)
 
     @cached_property
     def history(self) -> "History":
@@ -93,13 +91,13 @@ class Folder:
         return read_file(path)
 
     async def write(self, path: str, old: bytes | None, new: bytes) -> None:
-        from atomic_agent.workspace.entries import FOLDER, Change
+        from atomic_agent.workspace.entries import FOLDER, Change, mode_of
         from atomic_agent.workspace.history import change_set
 
         name, blobs = shown(path, self.root), self.history.blobs
         if os.path.exists(path) != (old is not None):
             raise Conflict([name])
-        mode = 0o644 if old is None else os.stat(path).st_mode & 0o777
+        mode = mode_of(None if old is None else os.stat(path))
         changes = [
             Change(name, None if old is None else blobs.add(old, mode), blobs.add(new, mode))
         ]
@@ -108,19 +106,14 @@ class Folder:
         self.apply(change_set(changes, f"Write {name}", self.turn, "applied"))
 
     async def search(self, path: str, pattern: str | None, glob: str | None, grant: Grant) -> str:
-        hidden, _ = await asyncio.to_thread(self._secrets.closed, grant, [path])
         return await ripgrep.search(
             lambda argv: process.run(argv, self.root, self._environment(), ripgrep.TIMEOUT),
-            *(self.root, path, pattern, glob, tuple(hidden)),
+            *(self.root, path, pattern, glob, grant),
         )
 
     async def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
-        """A confined command's grant with the secret files hidden too, and the repositories."""
-        if within(self._state, self.root):
-            grant = replace(grant, hidden=(*grant.hidden, self._state))
-        folders = [self.root, *grant.visible]
-        hidden, protected = await asyncio.to_thread(self._secrets.closed, grant, folders)
-        return replace(grant, hidden=tuple(dict.fromkeys(hidden))), protected
+        """A confined command's grant with all that it may not see, and the repositories."""
+        return await asyncio.to_thread(self._secrets.closed, grant)
 
     async def unconfinable(self) -> str | None:
         rung = await self.walls.rung()
@@ -141,7 +134,7 @@ class Folder:
             return await run(self, command, timeout, grant)
         argv, environment = process.shell(command), self._environment() | process.UNATTENDED
         if grant.hidden or grant.locked:
-            argv = await self.walls.veiled(argv, grant)
+            argv = await self.walls.veiled(command, grant)
         running = await process.start(argv, self.root, environment, tethered=True)
         if grant.background:
             return await self.background.adopt(command, running)

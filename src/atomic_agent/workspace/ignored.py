@@ -1,9 +1,13 @@
-"""Which paths are by-products rather than work."""
+"""Which paths are by-products rather than work, and which ones git holds."""
 
 import os
 import subprocess
 from collections.abc import Collection
 
+from atomic_agent.core.workspace import within
+
+# A repository's configuration can name a program to run, as its monitor.
+GIT = ("git", "-c", "core.fsmonitor=false")
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
 )
@@ -22,11 +26,23 @@ def ignored(root: str, paths: Collection[str]) -> set[str]:
     return set(paths).difference(rest) | (_by_git(root, rest) if rest else set())
 
 
+def tracked(root: str, paths: Collection[str]) -> bool:
+    """Whether git holds any of these absolute paths, and so could tell what is in them."""
+    inside = [path for path in paths if within(path, root) and os.path.lexists(path)]
+    if not inside or not os.path.exists(os.path.join(root, ".git")):
+        return False
+    try:
+        command = [*GIT, "--literal-pathspecs", "ls-files", "--", *inside]
+        done = subprocess.run(command, cwd=root, capture_output=True, stdin=subprocess.DEVNULL)
+    except FileNotFoundError:
+        return False
+    return bool(done.stdout or done.returncode)
+
+
 def _by_git(root: str, paths: list[str]) -> set[str]:
     try:
-        # A repository's configuration can name a program to run, as its monitor.
         done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", "check-ignore", "-z", "--stdin"],
+            [*GIT, "check-ignore", "-z", "--stdin"],
             cwd=root,
             input=b"".join(os.fsencode(f"./{path}\0") for path in paths),
             capture_output=True,

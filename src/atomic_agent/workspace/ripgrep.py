@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.workspace import PROTECTED, Ran, shown
+from atomic_agent.core.private import secret
+from atomic_agent.core.workspace import PROTECTED, Grant, Ran, shown
 from atomic_agent.workspace import process
 
 TIMEOUT = 60
@@ -32,7 +33,7 @@ def _command(root: str, hidden: tuple[str, ...], *options: str) -> list[str]:
     ]
     # The last glob that matches wins, so these go after any of the caller's.
     excluded = [f"--glob=!{pattern}" for pattern in (*sorted(PROTECTED), *escaped)]
-    fixed = ["--no-config", "--hidden", "--no-require-git", "--no-messages"]
+    fixed = ["--no-config", "--hidden", "--no-require-git", "--no-messages", "--path-separator=/"]
     return [_program(), *fixed, *options, *excluded]
 
 
@@ -42,27 +43,39 @@ async def search(
     path: str,
     pattern: str | None,
     glob: str | None,
-    hidden: tuple[str, ...],
+    grant: Grant,
 ) -> str:
     options = ["--files"]
     if pattern is not None:
-        options = ["-nH", "--max-columns=300", "--max-columns-preview", f"--regexp={pattern}"]
+        options = ["-nH0", "--max-columns=300", "--max-columns-preview", f"--regexp={pattern}"]
     if glob and "/" in (name := glob.removeprefix("**/")):
         options.append(f"--glob={glob.removeprefix('./')}")
     elif glob:
         # As a file type, since --glob would bring back files that are ignored.
         options += [f"--type-add=wanted:{name}", "--type=wanted"]
     where = [] if path == root else ["--", shown(path, root)]
-    ran = await run([*_command(root, hidden, *options), *where])
+    ran = await run([*_command(root, grant.hidden, *options), *where])
     if ran.code is None:
         raise ToolError("The search took too long. Narrow it with path or glob.")
     if ran.code > 1 and ran.output.startswith("rg:"):
         raise ToolError(ran.output)
-    return ran.output
+    opened = {shown(it, root).replace(os.sep, "/") for it in (path, *grant.visible)}
+    return _without_secrets(ran.output, opened)
+
+
+def _without_secrets(output: str, opened: set[str]) -> str:
+    """Left out here rather than by ripgrep, whose patterns cannot spare `.env.example`."""
+    kept, whole = [], True
+    for line in re.findall(r".*\n|.+", output):
+        name = line.partition("\0")[0].rstrip("\r\n")
+        if whole and (name in opened or not secret(name)):
+            kept.append(line.replace("\0", ":", 1))
+        whole = not re.match(r"\[[\d,]+ bytes cut here", line)  # the next line has lost its name
+    return "".join(kept)
 
 
 async def files(root: str, hidden: tuple[str, ...] = ()) -> list[str]:
     """Every file that is not ignored, relative to the root."""
-    argv = _command(root, hidden, "--files", "--null", "--path-separator=/")
+    argv = _command(root, hidden, "--files", "--null")
     ran = await process.run(argv, root, os.environ, TIMEOUT, LISTING_LIMIT)
     return ran.output.split("\0")[:-1]

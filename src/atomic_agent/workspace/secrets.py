@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from atomic_agent.core.private import PACKAGES, secret, secret_names
 from atomic_agent.core.workspace import PROTECTED, Grant, shown, within
+from atomic_agent.workspace.ignored import tracked
 
 SETTLED = 50_000_000  # nanoseconds after which a further change gives a folder another time
 
@@ -19,21 +20,26 @@ class Found(Struct):
 
 
 class Secrets:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, state: str) -> None:
         self._root = root
+        self._state = state
         self._listed: dict[str, tuple[int, Found]] = {}
 
-    def closed(self, grant: Grant, folders: Iterable[str]) -> tuple[list[str], list[str]]:
-        """All that a call may not see in these folders, and their protected paths."""
+    def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
+        """The grant with the secret files hidden too, and the workspace's protected paths."""
         hidden, protected = list(grant.hidden), []
-        todo = [it for it in folders if not any(within(it, other) for other in hidden)]
-        skipped = set(hidden)
+        if tracked(self._root, hidden):
+            hidden.append(os.path.join(self._root, ".git"))
+        if within(self._state, self._root):
+            hidden.append(self._state)
+        skipped = {*hidden, "/proc", "/sys", "/dev"}
+        todo = [self._root, *(it for it in grant.visible if not within(it, self._root))]
         while todo:
             found = self._list(todo.pop())
             hidden += [path for path in found.secret if path not in grant.visible]
             protected += found.protected
             todo += [path for path in found.folders if path not in skipped]
-        return hidden, protected
+        return replace(grant, hidden=tuple(dict.fromkeys(hidden))), protected
 
     def _list(self, folder: str) -> Found:
         try:

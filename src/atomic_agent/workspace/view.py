@@ -87,7 +87,7 @@ class View:
         own = replace(grant, unconfined=True, visible=(*grant.visible, path))
         return await ripgrep.search(
             lambda argv: self._execute(argv, ripgrep.TIMEOUT, own, keep=False),
-            *(self.root, path, pattern, glob, ()),
+            *(self.root, path, pattern, glob, grant),
         )
 
     async def run(self, command: str, timeout: float, grant: Grant, keep: bool = True) -> Ran:

@@ -1,8 +1,9 @@
 """What a confined command sees of the system. Every way of confining starts from this."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import atomic_agent
@@ -12,6 +13,7 @@ from atomic_agent.core.workspace import within
 Sight = dict[str, bool]  # whether each path, and what is below it, can be read
 
 COVERED = ("/tmp", "/var/tmp", "/run", "/home", "/Users", "/mnt", "/media", "/Volumes")
+SHARED = ("/", "/bin", "/sbin", "/usr/sbin", "/dev")  # what some service accounts have for a home
 # In the home folder. Where a tool keeps a login beside its files, only the files are named.
 TOOLCHAINS = """
     .pyenv .virtualenvs .local/bin .local/lib .local/pipx .local/share/pipx
@@ -42,23 +44,24 @@ def homes() -> list[str]:
     import pwd
 
     found = [os.path.expanduser("~")]
-    if not within(found[0], "/home"):
-        found += [it.pw_dir for it in pwd.getpwall() if it.pw_uid == os.geteuid()][:1]
-    return [it for it in dict.fromkeys(found) if it != "/" and os.path.isdir(it)]
+    with contextlib.suppress(KeyError):
+        found.append(pwd.getpwuid(os.geteuid()).pw_dir)
+    return [it for it in dict.fromkeys(found) if it not in SHARED and os.path.isdir(it)]
 
 
-def outside(root: str, state: str, hidden: Iterable[str], visible: Iterable[str]) -> Sight:
+def outside(root: str, state: str, hidden: Collection[str], visible: Collection[str]) -> Sight:
     """The system around the workspace, outermost first."""
     private, real = homes(), os.path.realpath
     covered = [real(it) for it in (*COVERED, *private) if os.path.isdir(it)]
     keys = [f"{home}/{name}" for home in private for name in CREDENTIALS]
-    visible = list(visible)
     secret = [it for it in map(real, filter(os.path.exists, [*keys, *hidden])) if it not in visible]
     sight = dict.fromkeys(covered, False)
-    for path in _toolchains(root, private):
-        closed = any(within(real(path), it) for it in (state, *secret))
-        if not closed and not any(within(it, real(path)) for it in covered):
-            sight |= {path: True, real(path): True}
+    repository = [] if f"{root}/.git" in hidden else _repository(root)
+    for path in _toolchains(root, private) + repository:
+        target = real(path)
+        closed = any(within(target, it) for it in (state, *secret))
+        if not closed and not any(within(it, target) for it in covered):
+            sight |= {path: True, target: True}
     sight |= dict.fromkeys(filter(os.path.exists, visible), True)
     sight |= dict.fromkeys([*secret, state], False)
     if os.path.isdir(skills := os.path.join(state, "skills")):
@@ -98,7 +101,7 @@ def _toolchains(root: str, private: list[str]) -> list[str]:
     found += [f"{folder}/{name}" for folder in filter(None, cargo) for name in CARGO]
     found += [it for name in HOMES for it in os.environ.get(name, "").split(os.pathsep)]
     found += [sys.prefix, sys.base_prefix, *atomic_agent.__path__]
-    found += [os.path.realpath("/etc/resolv.conf"), "/run/current-system", *_repository(root)]
+    found += [os.path.realpath("/etc/resolv.conf"), "/run/current-system"]
     for folder in os.environ.get("PATH", "").split(os.pathsep):
         prefix = os.path.dirname(folder.rstrip("/"))
         whole = os.path.isdir(f"{prefix}/lib") and os.path.basename(prefix) != ".local"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 
 from atomic_agent.core.workspace import Grant, within
@@ -32,6 +33,18 @@ def confined(grant: Grant, named: Mapping[str, str], tmp: str) -> dict[str, str]
     # Bytecode is matched by size and whole seconds, so after a quick edit it would be stale.
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
     return env | process.UNATTENDED | {it: named[it] for it in grant.variables if it in named}
+
+
+def undiffed(hidden: list[str], tmp: str, seen_at: str) -> dict[str, str]:
+    """To git a hidden file looks deleted, so a plain `git diff` would print all that it held."""
+    if not hidden:
+        return {}
+    name = f"attributes-{os.urandom(4).hex()}"
+    patterns = {re.sub(r"[^\w.-]", "*", os.path.basename(path)) for path in hidden}
+    with open(os.path.join(tmp, name), "x", encoding="utf-8") as file:
+        file.writelines(f"{pattern} -diff\n" for pattern in patterns)
+    setting = {"KEY_0": "core.attributesFile", "VALUE_0": f"{seen_at}/{name}", "COUNT": "1"}
+    return {f"GIT_CONFIG_{key}": value for key, value in setting.items()}
 
 
 def in_copy(env: dict[str, str], root: str, copy: str) -> dict[str, str]:

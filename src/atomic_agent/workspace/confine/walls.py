@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,12 +11,13 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import Refusal
 from atomic_agent.core.text import line
-from atomic_agent.core.workspace import Grant, Ran, within
+from atomic_agent.core.workspace import Grant, Ran, shown, within
 from atomic_agent.workspace import process
 from atomic_agent.workspace.confine import ladder, mounts, seatbelt, sight, variables
 from atomic_agent.workspace.confine.ladder import NONE, Rung
 from atomic_agent.workspace.confine.launching import HERE, Launcher, Order, entry
 from atomic_agent.workspace.confine.sight import Mount
+from atomic_agent.workspace.ignored import tracked
 from atomic_agent.workspace.layer import Layer
 from atomic_agent.workspace.overlay import overlaid
 from atomic_agent.workspace.scratch import scratch
@@ -73,7 +75,11 @@ class Walls:
         grant = cell.grant
         if any(within(self.root, path) for path in grant.hidden):
             raise Refusal("The user's rules keep this whole workspace from being read.")
-        env = variables.confined(grant, self._environment(), "/tmp" if rung.full else cell.tmp)
+        tmp = "/tmp" if rung.full else cell.tmp
+        env = variables.confined(grant, self._environment(), tmp)
+        env |= variables.undiffed(
+            [it for it in grant.hidden if within(it, self.root)], cell.tmp, tmp
+        )
         if not rung.full:
             env = variables.in_copy(env, self.root, cell.copy)
         if rung is NONE:
@@ -101,9 +107,12 @@ class Walls:
             Order(argv, cell.copy, env, grant.network, access=access), timeout
         )
 
-    async def veiled(self, argv: list[str], grant: Grant) -> list[str]:
+    async def veiled(self, command: str, grant: Grant) -> list[str]:
         """An unconfined command, kept from the paths that rules deny where mounts can do that."""
-        plan = mounts.guards(self.root, grant.hidden, grant.locked, self.blank)
+        argv, hidden = process.shell(command), grant.hidden
+        if re.search(r"\b(git|gh)\b", command):  # which would commit a hidden file as deleted
+            hidden = tuple(path for path in hidden if not tracked(self.root, [path]))
+        plan = mounts.guards(self.root, hidden, grant.locked, self.blank)
         by = (await self.rung()).by if plan else None
         if by == "launcher":
             return [*entry("veil", [tuple(mount) for mount in plan]), *argv]
@@ -129,7 +138,8 @@ class Walls:
                 file.write("canary\n")
             tree = Mount("write", self.root, (layer.upper,))
             if rung.overlay:
-                tree = stack.enter_context(overlaid(layer, ()))
+                hidden = [shown(self.state, self.root)] if within(self.state, self.root) else []
+                tree = stack.enter_context(overlaid(layer, hidden))
             argv = ["/bin/sh", "-c", CANARY, "sh", name, canary]
             ran = await self.run(
                 rung, argv, Cell(Grant(), layer.tmp, [tree], layer.upper), PROBE_SECONDS
