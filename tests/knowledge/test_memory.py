@@ -91,6 +91,16 @@ def test_the_planner_reads_memory_and_saves_by_an_action_and_workers_see_none(
     assert not any("Lisbon" in said(it) or "staging" in said(it) for it in server.sent("small"))
 
 
+def test_a_fact_that_an_action_saved_is_removed_from_the_planners_history(machine, server, memory):
+    server.scripts["small"] = by_task(save=[remember("pet", "Rex")])
+    saving = task("save", [], tools=["memory_profile_set"], goal="<save> The dog is Rex.")
+    server.script("big", delegate(saving, final=True))
+    assert machine.turn(prompt="My dog is Rex.", mode="default").statuses == {"save": "done"}
+    memory.remove("pet")
+    machine.turn("--continue")
+    assert "Rex" not in said(server.sent("big")[-1])
+
+
 def test_plan_mode_saves_nothing(machine):
     machine.solo(remember("city", "Lisbon"), mode="plan")
     assert not (machine.state / "memory.sqlite").exists()

@@ -36,7 +36,8 @@ class Pair(Key):
 class SetFact(_MemoryTool[Pair]):
     spec = ToolSpec(
         "memory.profile.set",
-        "Remember a lasting fact about the user, for every conversation. No secrets.",
+        "Remember a lasting fact about the user, for every conversation. No secrets. "
+        "A planner delegates it, as an action.",
         schema({"key": "string", "value": "string"}),
     )
     arguments = Pair
