@@ -148,7 +148,7 @@ async def test_documents_are_read_as_text_and_images_as_images(inside, server):
     from PIL import Image
 
     book, deck = openpyxl.Workbook(), pptx.Presentation()
-    for row in (["Item", "Cost"], ["Café", 12]):
+    for row in (["Item", None, "Cost"], [], ["Café", 0, 12, "=C3*2"]):
         book.active.append(row)
     book.save(inside.project / "a.xlsx")
     deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = "The plan"
@@ -159,7 +159,11 @@ async def test_documents_are_read_as_text_and_images_as_images(inside, server):
         text = "<w:body><w:p><w:r><w:t>Dear Zoë</w:t></w:r></w:p></w:body>"
         parts.writestr("word/document.xml", f'<w:document xmlns:w="{space}">{text}</w:document>')
     inside.put({"A.DOCX": letter.getvalue(), "a.pdf": pdf("A finding"), "b.pdf": b"%PDF-1.4 torn"})
-    expected = {"a.xlsx": "| Café | 12 |", "a.pptx": "The plan", "A.DOCX": "Dear Zoë"}
+    expected = {
+        "a.xlsx": "1 | Item |  | Cost |\n3 | Café | 0 | 12 | =C3*2 |",
+        "a.pptx": "The plan",
+        "A.DOCX": "Dear Zoë",
+    }
     expected |= {"a.pdf": "A finding", "b.pdf": "damaged", "a.png": "image"}
     results, _ = await solo(server, *(call("fs_read", path=it) for it in expected))
     for wanted, result in zip(expected.values(), results, strict=True):

@@ -3,13 +3,16 @@
 import io
 import logging
 import re
+import warnings
 import zipfile
+from collections.abc import Callable
 from functools import lru_cache
 
 from atomic_agent.core.errors import AgentError, ToolError
 from atomic_agent.core.extras import needs
 from atomic_agent.core.messages import Image
 from atomic_agent.core.text import line
+from atomic_agent.tools import office
 
 IMAGE_LIMIT = 3_750_000  # in base64, the 5 MB that every provider takes
 SIZE_LIMIT = 100 << 20  # unpacked
@@ -21,9 +24,9 @@ IMAGES = {
 }
 # The part that each kind has, and its reader.
 OFFICE = {
-    "word/document.xml": "DocxConverter",
-    "ppt/presentation.xml": "PptxConverter",
-    "xl/workbook.xml": "XlsxConverter",
+    "word/document.xml": office.word,
+    "ppt/presentation.xml": office.slides,
+    "xl/workbook.xml": office.sheets,
 }
 
 
@@ -44,15 +47,15 @@ def document_text(data: bytes, name: str) -> str:
         if len(data) > SIZE_LIMIT:
             raise ToolError(f"A document may be at most {SIZE_LIMIT >> 20} MiB.")
         reader = _office(data)
-        with needs("web"):
-            return _office_text(data, reader) if reader else _pdf_text(data)
+        with needs("web"), warnings.catch_warnings(action="ignore"):
+            return (reader or _pdf_text)(data)
     except AgentError:
         raise
     except Exception as error:  # these parsers fail in every way
         raise ToolError(f"{name} is damaged or has a password: {line(str(error), 200)}") from None
 
 
-def _office(data: bytes) -> str | None:
+def _office(data: bytes) -> Callable[[bytes], str] | None:
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
     except zipfile.BadZipFile:
@@ -61,13 +64,6 @@ def _office(data: bytes) -> str | None:
     if reader and sum(part.file_size for part in parts) > SIZE_LIMIT:
         raise ToolError(f"A document may be at most {SIZE_LIMIT >> 20} MiB, unpacked.")
     return reader
-
-
-def _office_text(data: bytes, reader: str) -> str:
-    from markitdown import StreamInfo, converters
-
-    text: str = getattr(converters, reader)().convert(io.BytesIO(data), StreamInfo()).markdown
-    return text
 
 
 def _pdf_text(data: bytes) -> str:

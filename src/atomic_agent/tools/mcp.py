@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
     from atomic_agent.tools.mcp_client import Connection
 
 LISTING = 16_000
+
+
+def _load_client() -> "asyncio.Future[ModuleType]":
+    """In a thread, since loading the SDK takes long enough to freeze a front end."""
+    loop = asyncio.get_running_loop()
+    return loop.run_in_executor(None, import_module, "atomic_agent.tools.mcp_client")
 
 
 class SpecCache:
@@ -85,8 +92,7 @@ class Server:
                 await self.close()
                 entry = expanded(self.name, self.entry, self._variable)
                 logins = login_path(self._state, self.entry)
-                # In a thread, since loading the SDK takes long enough to freeze a front end.
-                client = await asyncio.to_thread(import_module, "atomic_agent.tools.mcp_client")
+                client = await _load_client()
                 self._connection = client.Connection(
                     self.name, entry, self._root, logins, self._outdate
                 )
@@ -129,6 +135,10 @@ class McpTool(Tool[Json]):
 
     def intent(self, arguments: Json, workspace: Workspace) -> Intent:
         return Intent("change", line(msgspec.json.encode(arguments).decode()))
+
+    async def preview(self, arguments: Json, context: Context) -> str:
+        _load_client()  # while the user reads the card
+        return await super().preview(arguments, context)
 
     async def run(self, arguments: Json, context: Context) -> Output:
         return await (await self._server.require(self._name)).call(self._name, arguments)
