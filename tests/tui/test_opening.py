@@ -47,6 +47,14 @@ async def test_a_local_model_is_one_choice(fresh):
     assert saved(fresh) == {"model": "vllm/small", "workers": []}
 
 
+async def test_workers_that_are_configured_already_are_kept(fresh):
+    (fresh.state / "config.toml").write_text('workers = ["vllm/mine"]')
+    async with terminal() as user:
+        await user.sees("Welcome")
+        await user.press("enter")
+        await user.sees("vllm/small plans, and vllm/mine writes")
+
+
 async def test_a_pasted_key_is_saved_and_never_shown(fresh, snapshot):
     async with terminal() as user:
         await user.sees("Welcome")

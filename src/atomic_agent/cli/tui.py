@@ -29,7 +29,8 @@ def main(options: argparse.Namespace) -> int | None:
     gc.enable()
 
     async def run() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if sys.platform != "win32":
+          for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit)
         await app.run_async()
 

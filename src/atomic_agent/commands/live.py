@@ -57,6 +57,8 @@ class Live:
 
     def send(self, text: str, images: Sequence[Image] = ()) -> None:
         """Start a turn, or steer the one that is running."""
+        if self._job and images:
+            raise AgentError("Images cannot join a running turn. Send them when it ends.")
         if self._job:
             self.agent.steer(text)
             self._changed([])

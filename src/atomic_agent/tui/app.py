@@ -67,7 +67,7 @@ class Terminal(App[None]):
         from atomic_agent.tui.firstrun import first_run
 
         try:
-            start = await first_run(self, state_folder(), self._settings.get("workers") is None)
+            start = await first_run(self, state_folder(), self._settings.get("workers"))
         except (AgentError, OSError) as error:
             return self._fail(error)
         return self.exit() if start is None else await self._open(*start)

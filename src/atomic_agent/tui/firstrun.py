@@ -1,5 +1,6 @@
 """The first run: a planner, a worker, and what to import. Enter three times takes the best."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from textual import events
@@ -13,6 +14,7 @@ from atomic_agent.commands import welcome
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.welcome import Option
 from atomic_agent.core.errors import AgentError
+from atomic_agent.store.config import load_config
 from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.lines import BLANK, keys, render, wrap
 from atomic_agent.tui.panel import Panel
@@ -64,8 +66,12 @@ class AskKey(ModalScreen[bool]):
         ]
 
 
-async def first_run(app: App[Any], state: str, ask_workers: bool) -> list[str] | None:
-    """Save the models. Returns the commands to start with, or None if the user left."""
+async def first_run(app: App[Any], state: str, workers: Sequence[str] | None) -> list[str] | None:
+    """Save the models. Returns the commands to start with, or None if the user left.
+
+    Workers that a flag or the configuration names are not asked for.
+    """
+    workers = load_config(state).workers if workers is None else workers
     found = await welcome.survey(state)
 
     async def pick(title: str, text: str, options: list[Option], leave: str) -> Option | None:
@@ -83,12 +89,12 @@ async def first_run(app: App[Any], state: str, ask_workers: bool) -> list[str] |
         if planner.key and not await app.push_screen_wait(AskKey(state, planner.key)):
             continue
         worker: Option | None = solo
-        if ask_workers and not planner.local:
+        if workers is None and not planner.local:
             text = WORKER if found.workers else NO_WORKER
             worker = await pick(f"{planner.label} will plan", text, [*found.workers, solo], "back")
         if worker:
             break
-    welcome.save(state, planner.value, [worker.value] if worker.value else [])
+    welcome.save(state, planner.value, [worker.value] if worker.value else workers or [])
     if not found.sources:
         return []
     later = Option("", "Not now", "/import does it at any time")
