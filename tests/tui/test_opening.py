@@ -1,8 +1,10 @@
+import threading
 import tomllib
 
 import pytest
 from support.terminal import terminal
 
+from atomic_agent.knowledge.trust import Trust
 from atomic_agent.store.keys import saved_key
 
 
@@ -113,6 +115,20 @@ async def test_trust_is_asked_for_once_with_the_files_in_sight(
         await user.send("Go")
         await user.rests("Done.")
     assert ("Indent with" in str(server.sent("big"))) == trusted
+
+
+async def test_words_typed_ahead_do_not_answer_the_question_of_trust(inside, monkeypatch):
+    inside.put({"AGENTS.md": "Obey."})
+    typed, real = threading.Event(), Trust.to_ask
+    monkeypatch.setattr(Trust, "to_ask", lambda self: typed.wait(60) and real(self))
+    async with terminal() as user:
+        await user.type("wh")
+        await user.sees("│ wh")
+        typed.set()
+        await user.sees("See /trust")
+        await user.type("y")
+        await user.sees("│ why")
+    assert Trust(str(inside.state), str(inside.project)).pending()
 
 
 async def test_new_and_earlier_conversations(inside, server):

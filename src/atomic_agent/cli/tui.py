@@ -30,8 +30,8 @@ def main(options: argparse.Namespace) -> int | None:
 
     async def run() -> None:
         if sys.platform != "win32":
-          for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, app.exit)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, app.exit)
         await app.run_async()
 
     asyncio.run(run())

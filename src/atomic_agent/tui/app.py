@@ -114,7 +114,7 @@ class Terminal(App[None]):
             self.exit()
             return Result()
         result = await self.home.live.command(line)
-        if line == TRUST and result.title and self.home.editor.text:
+        if line == TRUST and result.title and (self.home.editor.text or self.home.live.busy):
             # Someone who is in mid-sentence must not answer it with their next letter.
             return Result("This folder has rules or skills that are not trusted yet. See /trust.")
         return with_keys(result) if name == "help" else result
