@@ -236,3 +236,22 @@ def test_a_long_conversation_opens_at_its_end(machine, app, page):
     expect(page.get_by_text("Message 0")).to_have_count(0)
     button(page, "Show earlier messages").click()
     expect(page.locator(".said")).to_have_text([it.text for _, it in events])
+
+
+def test_a_task_can_be_stopped_and_the_planner_steered(machine, app, page):
+    fusion_turn(machine)
+    slow, release = held("Late.")
+    machine.server.scripts["small"] = by_task(cart=[write("cart.py", CART)], receipt=[slow])
+    page.goto(app.url)
+    send(page, "Fix the cart.")
+    expect(button(page, "Task receipt, after cart: working")).to_be_visible()
+    send(page, "Forget the receipt.")
+    expect(page.locator(".queued")).to_contain_text("Forget the receipt.")
+    button(page, "Task receipt, after cart: working").click()
+    button(page, "Stop this task").click()
+    page.keyboard.press("Escape")  # closes the dialog, and does not stop the turn
+    button(page, "Allow once").click()
+    expect(ending(page)).to_have_text("Partly done")
+    release.set()
+    assert machine.tree() == PROJECT | {"cart.py": CART}
+    assert "Forget the receipt." in json.dumps(machine.server.sent("big")[-1])

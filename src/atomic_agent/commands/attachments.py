@@ -46,7 +46,7 @@ def read(name: str, data: bytes) -> Attachment:
             f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image. "
             "Put it in the folder and name it in your message."
         )
-    return Attachment(name, text.replace("\r\n", "\n"))
+    return Attachment(name, re.sub(r"\r\n?", "\n", text))
 
 
 def join(text: str, attached: Sequence[Attachment]) -> tuple[str, list[Image]]:

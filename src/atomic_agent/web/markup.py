@@ -17,7 +17,7 @@ from pygments.util import ClassNotFound
 
 from atomic_agent.core.text import inert
 
-MARKDOWN_LIMIT = 200_000  # characters; longer text is shown whole, but plain
+MARKDOWN_LIMIT = 100_000  # characters; longer text is shown whole, but plain
 HIGHLIGHT_LIMIT = 40_000
 LONGEST_LINE = 1_000  # some lexers take quadratic time on a line
 
@@ -104,7 +104,7 @@ def _cell(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return f'<{cell.tag} class="{align}">' if align else f"<{cell.tag}>"
 
 
-_parser = MarkdownIt("js-default", {"html": False, "highlight": _fence, "maxNesting": 20})
+_parser = MarkdownIt("js-default", {"html": False, "highlight": _fence, "maxNesting": 40})
 _parser.add_render_rule("link_open", _link)
 _parser.add_render_rule("image", _image)
 _parser.add_render_rule("th_open", _cell)
