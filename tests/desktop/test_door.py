@@ -1,34 +1,20 @@
 """Only the app's own window gets in, and nothing that it shows can act."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
+from support import site
 from support.desktop import button, send
 from support.scripted import Say, by_task, delegate, write
 
 
 @pytest.fixture
 def elsewhere():
-    """Another site, on another port, which notes what it is asked for."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            site.asked.append(self.path)
-            self.send_response(200)
-            self.send_header("content-type", "text/html")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    site = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    site.asked, site.url = [], f"http://127.0.0.1:{site.server_port}"
-    threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
-    yield site
-    site.shutdown()
-    site.server_close()
+    """Another site, on another port."""
+    with closing(site.Site()) as other:
+        other.pages["/"] = site.page("Elsewhere")
+        yield other
 
 
 def test_nothing_is_served_without_this_launchs_secret(launch):
@@ -93,4 +79,4 @@ def test_text_from_a_model_or_a_file_stays_text(app, page, elsewhere, machine):
     expect(page.locator(".prose pre")).to_have_text(tag)
     expect(page.locator(".prose a")).to_have_text(["Image: chart"])
     assert page.locator("img, b").count() == 0
-    assert page.title() == "Atomic Agent" and elsewhere.asked == []
+    assert page.title() == "Atomic Agent" and elsewhere.hits == []

@@ -25,12 +25,16 @@ def test_a_first_run_needs_no_terminal(machine, launch, page):
     server.script("coder")
     (machine.state / "config.toml").unlink()
     machine.env |= {"DEEPSEEK_BASE_URL": server.url, "LMSTUDIO_BASE_URL": server.url}
+    (machine.home / ".codex").mkdir()
+    (machine.home / ".codex/config.toml").write_text('[mcp_servers.notes]\ncommand = "notes"\n')
     app = launch("--no-window", cwd=machine.home)  # as a launcher starts it
     page.goto(app.url)
     page.get_by_label("Planner").select_option("deepseek/deepseek-v4-pro")
     page.get_by_label("Its API key").fill(" sk-first-run-key ")
     expect(page.get_by_label("Worker")).to_have_value("lmstudio/coder")
+    page.get_by_label("codex").check()
     button(page, "Start").click()
+    button(page, "Done").click()
 
     page.get_by_role("main").get_by_role("button", name="Open a folder").click()
     page.get_by_role("dialog").get_by_role("button", name="project").click()
@@ -38,7 +42,9 @@ def test_a_first_run_needs_no_terminal(machine, launch, page):
     button(page, "Open").click()
     send(page, "Hello")
     expect(page.locator(".reply")).to_have_text("Hello there.")
-    assert config(machine) == {"model": "deepseek/deepseek-v4-pro", "workers": ["lmstudio/coder"]}
+    saved = config(machine)
+    assert (saved["model"], saved["workers"]) == ("deepseek/deepseek-v4-pro", ["lmstudio/coder"])
+    assert saved["mcp"]["servers"]["notes"]["command"] == "notes"
     assert "DEEPSEEK_API_KEY" in machine.cli("key", "list").out
     assert "sk-first" not in app.post("models/listing").text
 

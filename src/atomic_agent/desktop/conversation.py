@@ -39,13 +39,8 @@ class Conversation:
         self.used = False  # it holds something that is not stored, such as a mode
         self.unread = False
         self.stale = False  # settings or keys have changed since its models were opened
-        self.command = ""  # the slash command that is running
         self._card: entries.Shown | None = None
         self.live.agent.log.subscribe(watch)
-
-    @property
-    def busy(self) -> bool:
-        return self.live.busy or bool(self.command)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -83,6 +78,5 @@ class Conversation:
             "attached": [it.name for it in self.attached],
             "steering": [split(it)[0] for it in live.agent.steering],
             "unsent": list(live.unsent),
-            "command": self.command,
         }
         return {"about": about, "card": self._card}

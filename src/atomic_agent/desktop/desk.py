@@ -67,7 +67,9 @@ class Desk:
     def conversation(self, name: str) -> Conversation:
         """Open it if need be, or if another process has added to it."""
         held = self._open.get(name)
-        if held and (held.busy or len(held.live.agent.log.events) == self.sessions.length(name)):
+        if held and (
+            held.live.busy or len(held.live.agent.log.events) == self.sessions.length(name)
+        ):
             return held
         settings = held.settings if held else {}
         settings["workspace"] = self._new.get(name) or self.sessions.get(name).workspace
@@ -86,7 +88,7 @@ class Desk:
             self._chore(conversation.live.close())
 
     def delete(self, name: str) -> None:
-        if name in self._open and self._open[name].busy:
+        if name in self._open and self._open[name].live.busy:
             raise UsageError("A turn is running there. Stop it first.")
         self.forget(name)
         self._new.pop(name, None)
@@ -97,7 +99,9 @@ class Desk:
         config = load_config(self.state)
         for name, conversation in list(self._open.items()):
             conversation.live.agent.config, conversation.stale = config, True
-            empty = not (conversation.busy or conversation.attached or self.sessions.find(name))
+            empty = not (
+                conversation.live.busy or conversation.attached or self.sessions.find(name)
+            )
             if empty or not conversation.used:
                 self.forget(name)
 

@@ -2,10 +2,7 @@
 
 import asyncio
 
-from atomic_agent.agent import Agent
-from atomic_agent.commands.conversation import require_idle
 from atomic_agent.commands.wording import ago
-from atomic_agent.core.text import listed
 from atomic_agent.desktop.desk import Desk
 from atomic_agent.web.diffs import coloured
 
@@ -26,16 +23,8 @@ async def files(desk: Desk, id: str, name: str) -> object:
 
 
 async def undo(desk: Desk, id: str, name: str) -> str:
-    (record,) = _idle(desk, id).folder.history.undo(name=name)
-    return f"Undid {listed(record.files)}."
+    return (await desk.conversation(id).live.command(f"/changes undo {name}")).text
 
 
 async def apply(desk: Desk, id: str, name: str) -> str:
-    agent = _idle(desk, id)
-    return f"Applied {listed(agent.folder.history.restore(name, agent.rules.current()).files)}."
-
-
-def _idle(desk: Desk, conversation: str) -> Agent:
-    agent = desk.conversation(conversation).live.agent
-    require_idle(agent)
-    return agent
+    return (await desk.conversation(id).live.command(f"/changes apply {name}")).text

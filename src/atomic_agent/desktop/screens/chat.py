@@ -20,20 +20,13 @@ async def submit(desk: Desk, id: str, text: str) -> object:
     """A line from the editor or a button: a slash command's result, or None for a message."""
     conversation = _using(desk, id)
     live = conversation.live
-    if conversation.command:
-        raise UsageError(f"/{conversation.command} is still running. Wait for it.")
     if text.startswith("!") and text[1:].strip():
         live.shell(text[1:].strip())
         return None
-    if not (command := registry.parse(text)):
+    if not registry.parse(text):
         await _send(conversation, text)
         return None
-    conversation.command = command[0]
-    desk.changes()
-    try:
-        result = await registry.execute(live.agent, text)
-    finally:
-        conversation.command = ""
+    result = await live.command(text)
     session = result.session
     if session and not desk.sessions.find(session):
         session = desk.begin(live.agent.root)
@@ -45,7 +38,7 @@ async def submit(desk: Desk, id: str, text: str) -> object:
 
 
 async def set_mode(desk: Desk, id: str, mode: str) -> None:
-    await registry.execute(_using(desk, id).live.agent, f"/mode {mode}")
+    await _using(desk, id).live.command(f"/mode {mode}")
 
 
 async def answer(desk: Desk, id: str, card: str, choice: Choice, message: str = "") -> None:
@@ -101,7 +94,7 @@ async def _send(conversation: Conversation, text: str) -> None:
         raise UsageError("Write a message first.")
     if images and conversation.live.busy:
         raise UsageError("An image can only start a turn. Wait for this one, or remove the image.")
-    if conversation.stale and not conversation.busy:
+    if conversation.stale and not conversation.live.busy:
         await conversation.live.agent.use()
         conversation.stale = False
     conversation.attached = []

@@ -87,7 +87,6 @@ function chat(about) {
       ),
       about.progress && meter(about.progress.label, about.progress.done, about.progress.total),
       about.busy && !card && h("p.activity", icon("spinner"), `${about.activity || "Working"}…`),
-      about.command && h("p.activity", icon("spinner"), `Running /${about.command}…`),
       card && memo(card.id, card.id, () => approval(card, answer)),
       trust,
     ),
