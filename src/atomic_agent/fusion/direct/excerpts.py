@@ -13,7 +13,7 @@ from msgspec import Struct
 _KEYWORD = r"(?:def|function\*?|func(?: \([^)]*\))?|fn|fun|sub)"
 _STATEMENT = r"(?:if|else|elif|for|while|switch|catch|return|with|do|case|match|await|new)\b"
 _MODIFIERS = r"[ \t]*(?:\w+(?:\(\w+\))? ){0,4}"
-Kind = Literal["function", "class", "constant", "text", "addition"]
+Kind = Literal["function", "class", "constant", "text", "line", "addition"]
 HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("function", re.compile(rf"{_MODIFIERS}{_KEYWORD} +(?:self\.)?(\w+)(?= *[(<{{\[]|\s*$)")),
     (
@@ -37,6 +37,9 @@ HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
 )
 IMPORT = re.compile(r"(?:import|from \S+ import|#include|use) .*[^({\s]\s*")
 CLOSING = re.compile(r"[)\]}]|end\b|\{$")
+KEYWORDS = dict.fromkeys(("js", "cjs"), "function ") | dict.fromkeys(
+    ("mjs", "ts"), "export function "
+)
 LONGEST_HEADING = 300
 
 
@@ -49,19 +52,20 @@ class Excerpt(Struct, frozen=True, eq=False):
     last: int
     kind: Kind = "text"
     name: str = ""
+    indent: str = ""  # which the model does not see
+    opening: str = ""  # how an addition has to start
 
     @property
     def whole(self) -> bool:
         return self.kind == "text" and (self.first, self.last) == (0, len(self.lines))
 
     @property
-    def indent(self) -> str:
-        return _indent(self.lines[self.first]) if self.kind in ("function", "class") else ""
-
-    @property
     def text(self) -> str:
-        body = "".join(self.lines[self.first : self.last])
-        return textwrap.dedent(body) if self.indent else body
+        return "".join(it.removeprefix(self.indent) for it in self.lines[self.first : self.last])
+
+    def line(self, number: int) -> "Excerpt":
+        indent = _indent(self.lines[number])
+        return Excerpt(self.path, self.lines, number, number + 1, "line", indent=indent)
 
     def overlaps(self, other: "Excerpt") -> bool:
         return self.path == other.path and (
@@ -86,8 +90,31 @@ def definitions(file: Excerpt) -> Iterator[Excerpt]:
             if match := pattern.match(heading):
                 last = _end(lines, first)
                 inside = 0 if kind == "class" else last
-                yield Excerpt(file.path, lines, first, last, kind, match[1])
+                yield Excerpt(file.path, lines, first, last, kind, match[1], _indent(line))
                 break
+
+
+def addition(file: Excerpt, name: str, owner: Excerpt | None) -> Excerpt:
+    """The place for a new function, or a new method of `owner`: after the last of its like."""
+    outer = owner.indent if owner else None
+    peers = [
+        it
+        for it in definitions(file)
+        if it.kind != "constant"
+        and (owner.first < it.first < owner.last if owner else not it.indent)
+    ]
+    at = max((it.last for it in peers), default=(owner or file).last)
+    indent = "" if outer is None else peers[0].indent if peers else f"{outer}    "
+    before = [it.text.partition(it.name)[0] for it in peers if it.kind == "function"]
+    # A return type would have to be guessed, but a keyword is the same for all.
+    keywords = [it for it in before if re.fullmatch(rf"(export |pub )?{_KEYWORD} |exports\.", it)]
+    usual = KEYWORDS.get(file.path.rpartition(".")[2], "")
+    if file.path.endswith(".py"):
+        opening = f"def {name}({'self' if owner else ''}"
+    else:
+        opening = "".join(keywords[-1:]) or ("" if owner else usual)
+        opening = opening and opening + name
+    return Excerpt(file.path, file.lines, at, at, "addition", name, indent, opening)
 
 
 def spliced(changes: Sequence[tuple[Excerpt, str]]) -> str:
@@ -99,10 +126,22 @@ def spliced(changes: Sequence[tuple[Excerpt, str]]) -> str:
             while new and (IMPORT.fullmatch(new[0]) or not new[0].strip()):
                 imports.append(new.pop(0).strip())
             text = textwrap.indent("\n".join(new), excerpt.indent) + "\n"
-        if excerpt.kind == "addition":
-            text = ("\n\n" if excerpt.path.endswith(".py") else "\n") + text
+        if excerpt.kind == "addition" and excerpt.lines:
+            text = ("\n\n" if excerpt.path.endswith(".py") and not excerpt.indent else "\n") + text
         lines[excerpt.first : excerpt.last] = [text]
-    return importing("".join(lines), imports)
+    whole = importing("".join(lines), imports)
+    for excerpt, _ in changes:
+        if excerpt.kind == "addition" and excerpt.opening.startswith("function"):
+            whole = _exporting(whole, excerpt)
+    return whole
+
+
+def _exporting(text: str, added: Excerpt) -> str:
+    """CommonJS lists its exports apart from the function, where the model is not looking."""
+    if not added.lines and "exports" not in text:
+        return f"{text}\nmodule.exports = {{ {added.name} }};\n"
+    listing = re.compile(r"^(module\.exports *= *\{\s*[^}]*?\w)(,?\s*\})", re.MULTILINE)
+    return listing.sub(rf"\1, {added.name}\2", text, 1)
 
 
 def importing(text: str, imports: Sequence[str]) -> str:

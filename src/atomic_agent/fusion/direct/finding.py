@@ -23,6 +23,7 @@ _COMMON = (
     "why with"
 )
 COMMON = frozenset(_COMMON.split())
+RENAME = re.compile(r"(?i:rename) (?:the )?(?:\w+ )?`?(\w+)[`()]* (?:in \S+ )?to `?(\w+)")
 ASSERTION = re.compile(r"(?:assert|expect)\w*[ !(.].*\(|\bt\.(?:Error|Fatal)", re.IGNORECASE)
 
 

@@ -11,13 +11,15 @@ from msgspec import Struct
 from atomic_agent.core.messages import Assistant, Message, User
 from atomic_agent.core.model import Request
 from atomic_agent.fusion.direct.excerpts import Excerpt, entire
+from atomic_agent.fusion.direct.finding import RENAME
 
 SYSTEM = "You are an expert programmer. Reply with the new code in one code block."
 LANGUAGES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript"}
 LANGUAGES |= {".ts": "typescript", ".rs": "rust", ".rb": "ruby", ".sh": "bash", ".txt": "text"}
 SHORT = 8  # lines of a function that may be written afresh; a longer one would lose something
+ABOVE = 20  # lines shown before a new function
 RESHAPES = re.compile(
-    r"\b(param|argument|default|signature|option|keyword|type|annotat|doc|comment|async|accept)",
+    r"\b(param|argument|default|signature|option|keyword|type|annotat|doc|comment|async|accept|rename)",
     re.IGNORECASE,
 )
 HEADING = re.compile(r'(?:.*[(,]\n)*.*[:{]\n(?:[ \t]+(?:"""(?s:.*?)"""|(?:#|//).*)\n)*')
@@ -32,8 +34,8 @@ TRIES: tuple[tuple[Style, float], ...] = (
     ("mend", 0.9),
     ("edit", 0.9),
     ("afresh", 0.8),
-    ("mend", 1.0),
-    ("edit", 1.0),
+    ("mend", 1.2),
+    ("edit", 1.2),
 )
 
 
@@ -54,11 +56,12 @@ def request(excerpt: Excerpt, job: Job, number: int) -> Request:
         style, temperature = "afresh", 0.8 if number else 0.0
     opening, fence = _opening(excerpt, job.goal), _fence(excerpt)
     line = r"[^`\n] [^\n]*" if fence == "```" else r'"`"{0,3} ([^`\n] [^\n]*)?'
+    more = "" if excerpt.kind == "line" else rf'(({line})? "\n")*'
     start = json.dumps(f"{fence}{_language(excerpt)}\n{opening}", ensure_ascii=False)
     return Request(
         SYSTEM,
         [*EXAMPLES, _ask(excerpt, job, style)],
-        grammar=rf'root ::= {start} [^`\n] [^\n]* "\n" (({line})? "\n")* "{fence}"',
+        grammar=rf'root ::= {start} [^`\n] [^\n]* "\n" {more} "{fence}"',
         max_output=len(excerpt.text) // 2 + (300 if excerpt.lines else 1000),
         temperature=temperature,
     )
@@ -70,6 +73,9 @@ def _ask(excerpt: Excerpt, job: Job, style: Style) -> User:
     tests = "\n".join(job.failing)
     if style == "afresh":
         wanted = _heading(excerpt).strip() or excerpt.name
+        if excerpt.kind == "addition" and excerpt.lines:
+            above = "".join(excerpt.lines[max(excerpt.first - ABOVE, 0) : excerpt.first])
+            parts.append(f"It follows this code:\n```{_language(excerpt)}\n{above}```")
         parts.append(tests and f"It must pass:\n{tests}")
         parts.append(f"Write `{wanted}`." if wanted else "Write the file.")
     else:
@@ -88,12 +94,16 @@ def _heading(excerpt: Excerpt) -> str:
 
 def _opening(excerpt: Excerpt, goal: str) -> str:
     """What the reply has to start with: the model renames and drops what it is not held to."""
-    if excerpt.kind in ("text", "addition") or re.search(r"\b(rename|remove|delete)", goal, re.I):
+    if excerpt.kind in ("text", "line", "addition"):
+        return excerpt.opening
+    start = re.split(rf"\b{excerpt.name}\b", excerpt.text)[0]
+    if (renamed := RENAME.search(goal)) and renamed[1] == excerpt.name:
+        return start + renamed[2]
+    if re.search(rf"(?i)\b(remove|delete) (the )?(function |method )?`?{excerpt.name}\b", goal):
         return ""
     if (heading := _heading(excerpt)) and not RESHAPES.search(goal):
         return heading
-    found = re.match(rf".*?\b{excerpt.name}\b", excerpt.text)
-    return found[0] if found and "async" not in goal else ""
+    return "" if "async" in goal else start + excerpt.name
 
 
 def _fence(excerpt: Excerpt) -> str:

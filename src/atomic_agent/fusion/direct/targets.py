@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.text import listed
 from atomic_agent.fusion.direct import finding
-from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
-from atomic_agent.fusion.direct.finding import FILE_LIMIT, NAMED, Clues, passage, words
+from atomic_agent.fusion.direct.excerpts import Excerpt, addition, definitions, entire
+from atomic_agent.fusion.direct.finding import COMMON, FILE_LIMIT, NAMED, Clues, passage, words
 from atomic_agent.fusion.roles import Desk
 from atomic_agent.fusion.scope import WILD, Scope
 from atomic_agent.fusion.verdict import TEST
@@ -18,12 +18,14 @@ Target = tuple[Excerpt, ...]  # rewritten together
 SMALL = 1500  # characters that a small model copies without slips
 MOST_TARGETS = 4
 NEW_NAME = re.compile(
-    r"\b(?i:add|create|write|implement|define)\b[^.]*?"
-    r"(?:\b(?:function|helper|called|named) `?(?!(?:that|to|which|for|called|named|in)\b)(\w+)"
-    r"|\b(\w+)\(|`(\w+)` (?:function|helper))"
+    r"\b(?i:add|create|write|implement|define)\b(?:[^.]|\.\w)*?"
+    r"(?:\b(?:function|helper|method|called|named) "
+    r"`?(?!(?:that|to|which|for|called|named|in|on)\b)(\w+)"
+    r"|\b(\w+)\(|`?(?!new\b|a\b|the\b|helper\b)\b(\w+)`? (?:function|method)\b(?! \w+\(| called| named))"
 )
+TOKEN = re.compile(r"\w+|[-+*/<>=!%&|]+")
 UNDEFINED = re.compile(
-    r"(?:cannot import name|module '[\w.]+' has no attribute|NameError: name) '(\w+)'"
+    r"(?:cannot import name|has no attribute|NameError: name) '(\w+)'"
     r"|(\w+) is not a function"
 )
 
@@ -90,7 +92,9 @@ def targets(
         return [_apart([best, *joined, *_one_a_file([best, *asked, *every])])]
     called = [it for it in ranked if it.kind != "text" and it.name in words(best.text)]
     singles = [(it,) for it in [*failing, *called, *ranked] if it not in likeliest]
-    return list(dict.fromkeys([likeliest, together, *singles]))[:MOST_TARGETS]
+    return list(dict.fromkeys([likeliest, together, *_quoted_line(best, clues.goal), *singles]))[
+        :MOST_TARGETS
+    ]
 
 
 def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerpt, float]:
@@ -103,20 +107,37 @@ def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerp
         part = passage(file, clues, room)
         if len(part.text) <= room and not part.name:
             places[part] = 0.99
-    if missing and (ends := [it.last for it in parts if not it.indent and it.kind != "constant"]):
-        places[Excerpt(file.path, file.lines, max(ends), max(ends), "addition", missing)] = 20
+    # A new file is written whole, since more may be asked of it than one function.
+    if missing and (parts or file.path.endswith("js")):
+        classes = [it for it in parts if it.kind == "class"]
+        method = re.search(r"\b(method|class)\b", clues.goal) or any(map(clues.score, classes))
+        owner = max(classes, key=clues.score) if classes and method else None
+        places[addition(file, missing, owner)] = 20 + max(places.values(), default=0)
     return places
 
 
 def _missing(goal: str, failure: str, defined: set[str]) -> str:
     """The name of a function that is asked for and does not exist yet."""
-    if re.search(r"\b(rename|method)\b", goal, re.IGNORECASE):
+    if re.search(r"\brename\b", goal, re.IGNORECASE):
         return ""
-    asked = ["".join(it) for it in NEW_NAME.findall(goal)[:1]]
     undefined = [it for it in map("".join, UNDEFINED.findall(failure)) if it in words(goal)]
-    if asked and not undefined and not re.search(r"\b(function|helper)\b", goal):
-        return ""
+    asked = ["".join(it) for it in NEW_NAME.findall(goal)[:1]]
+    if not re.search(r"\b(function|helper|method)\b", goal) and defined & set(words(goal)):
+        asked = []  # "add a call of strip() to clean"
     return next((it for it in [*undefined, *asked] if it not in defined), "")
+
+
+def _quoted_line(place: Excerpt, goal: str) -> list[Target]:
+    """The line of a longer function that the goal spells out, which is easier to change alone."""
+    tokens = set(TOKEN.findall(goal))
+    shared = {
+        number: len(tokens & set(TOKEN.findall(place.lines[number])) - COMMON)
+        for number in range(place.first + 1, place.last)
+    }
+    if place.kind != "function" or len(shared) < 4 or max(shared.values()) < 2:
+        return []
+    best = max(shared, key=lambda it: (shared[it], -len(TOKEN.findall(place.lines[it]))))
+    return [(place.line(best),)]
 
 
 def _one_a_file(places: Sequence[Excerpt]) -> Target:

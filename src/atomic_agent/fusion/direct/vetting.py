@@ -14,7 +14,7 @@ from atomic_agent.core.errors import ToolError
 from atomic_agent.core.events import ModelReplied
 from atomic_agent.core.text import line, listed
 from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire, importing
-from atomic_agent.fusion.direct.finding import telling, words
+from atomic_agent.fusion.direct.finding import RENAME, telling, words
 
 BLOCK = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 REMOVES = re.compile(r"\b(remove|delete|drop|rename|replace|move|inline|rewrite)", re.IGNORECASE)
@@ -32,12 +32,15 @@ def change(excerpt: Excerpt, reply: ModelReplied, goal: str) -> tuple[Excerpt, s
         raise ToolError(f"The reply for {excerpt.path} held no complete code block.")
     file, text = Excerpt(excerpt.path, excerpt.lines, 0, len(excerpt.lines)), block[2]
     written = _names(text)
-    if written.keys() & (_names(file.text) - _names(excerpt.text)).keys():
+    others = (_names(file.text) - _names(excerpt.text)).keys()
+    if excerpt.kind != "line" and written.keys() & others:
         excerpt = file  # it wrote more of the file than it was shown
     if excerpt.kind == "addition" and excerpt.name not in written:
         raise ToolError(f"The new code for {excerpt.path} does not define {excerpt.name}.")
     spared = set(words(goal)) if REMOVES.search(goal) else set()
-    lost = sorted((_names(excerpt.text) - written).keys() - spared)
+    lost = (
+        [] if excerpt.kind == "line" else sorted((_names(excerpt.text) - written).keys() - spared)
+    )
     if lost := lost or (_lost_lines(excerpt, text, goal) if excerpt.kind == "text" else []):
         raise ToolError(f"The rewrite of {excerpt.path} dropped unrelated code: {listed(lost, 3)}")
     if excerpt.kind == "function" and _ignores_input(text) and not _ignores_input(excerpt.text):
@@ -45,8 +48,10 @@ def change(excerpt: Excerpt, reply: ModelReplied, goal: str) -> tuple[Excerpt, s
     return excerpt, text
 
 
-def finished(path: str, old: str, new: str) -> str:
-    """The file's new text, with the standard modules that it has begun to use imported."""
+def finished(path: str, old: str, new: str, goal: str) -> str:
+    """The file's new text, with a renaming carried through and standard modules imported."""
+    if (renamed := RENAME.search(goal)) and renamed[1] in _names(old) - _names(new):
+        new = re.sub(rf"\b{renamed[1]}(?=\()", renamed[2], new)
     kind = path.rpartition(".")[2].casefold()
     if (problem := _syntax_error(kind, new)) and not (old and _syntax_error(kind, old)):
         raise ToolError(f"The new {path} does not parse: {problem}")

@@ -66,8 +66,8 @@ class Direct:
         self._originals = {file.path: file.text for file in files}
         self._targets = targets(files, task.files or (), clues, failure, room)
         asked = "" if assignment.request in task.goal else f"The user asked: {assignment.request}"
-        background = [head(text, room // 4) for text in (assignment.notes, asked) if text]
-        self._job = prompts.Job(task.goal, failing[:2], "\n".join(background))
+        background = "\n".join(filter(None, [assignment.notes, head(asked, room // 2)]))
+        self._job = prompts.Job(task.goal, failing[:2], background)
 
     async def _draft(self, desk: Desk) -> dict[str, str]:
         """The new text of each file that it changes."""
@@ -88,7 +88,7 @@ class Direct:
         for path, parts in changes.items():
             new = spliced([it for it in parts if it[0].whole][:1] or parts)
             if new != self._originals[path]:
-                files[path] = vetting.finished(path, self._originals[path], new)
+                files[path] = vetting.finished(path, self._originals[path], new, self._job.goal)
         return files
 
     async def _write(self, files: dict[str, str], desk: Desk) -> None:
@@ -107,7 +107,7 @@ async def answer(model: Model, question: str, desk: Desk, notes: str = "") -> st
             desk, f"{{{','.join(it.split('/')[-1] for it in named)}}}"
         )
         found = [*named, *filter(clues.names, elsewhere), *found]
-    parts = [head(notes, room // 4)]
+    parts = [notes]
     for file in (await finding.read_all(desk, found))[:3]:
         text = head(finding.passage(file, clues, room // 2).text, room // 2)
         parts.append(f"{file.path}:\n```\n{text}```")

@@ -39,11 +39,11 @@ class Entry(Struct, frozen=True):
 CATALOG = (
     Entry(
         SMALLEST,
-        "Edits one function at a time; runs anywhere",
+        "Edits one function at a time",
         "HuggingFaceTB/SmolLM2-360M-Instruct",
         "model.safetensors",
         723_674_912,
-        memory=2,
+        memory=4,
         context=4096,
         slots=4,
         direct=True,

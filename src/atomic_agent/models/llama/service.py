@@ -19,6 +19,7 @@ from atomic_agent.core.log import Log
 from atomic_agent.core.text import line
 from atomic_agent.models.llama import catalog
 from atomic_agent.models.llama.catalog import Entry
+from atomic_agent.models.llama.health import inspect
 from atomic_agent.models.llama.install import home, install
 from atomic_agent.models.llama.keeper import ADDRESS, IN_USE
 from atomic_agent.models.llama.locks import locked, try_lock
@@ -27,6 +28,8 @@ from atomic_agent.store.state import make_private
 
 IDLE = "ATOMIC_AGENT_LLAMA_IDLE"
 IDLE_SECONDS = 900
+# Such a build converts 16-bit floats one at a time. Only a small model's cache can afford 32.
+FOR_SLOW_BUILDS = ("--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32")
 PATIENCE = 30.0  # seconds for a server to save its caches and stop
 
 
@@ -64,6 +67,8 @@ class Service:
             return address
         await pull(self._state, self.entry, log)
         command = await install(self._state, log)
+        if self.entry.id == catalog.SMALLEST and (await inspect(command)).slow:
+            command = [*command, *FOR_SLOW_BUILDS]
         self._make_folder()
         keeper = None
         while not (address := self.address()):
