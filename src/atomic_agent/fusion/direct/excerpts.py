@@ -36,6 +36,7 @@ HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("constant", re.compile(r"(?:\w+ ){0,3}(\w+) *(?::[^=]+)?=(?!=)")),
 )
 IMPORT = re.compile(r"(?:import|from \S+ import|#include|use) .*[^({\s]\s*")
+QUOTES = re.compile("\"{3}|'{3}")
 CLOSING = re.compile(r"[)\]}]|end\b|\{$")
 KEYWORDS = dict.fromkeys(("js", "cjs"), "function ") | dict.fromkeys(
     ("mjs", "ts"), "export function "
@@ -90,7 +91,9 @@ def definitions(file: Excerpt) -> Iterator[Excerpt]:
             if match := pattern.match(heading):
                 last = _end(lines, first)
                 inside = 0 if kind == "class" else last
-                yield Excerpt(file.path, lines, first, last, kind, match[1], _indent(line))
+                # Shifting lines back and forth must not touch those of a long string.
+                even = all(it.startswith(_indent(line)) for it in lines[first:last] if it != "\n")
+                yield Excerpt(file.path, lines, first, last, kind, match[1], _indent(line) * even)
                 break
 
 
@@ -122,10 +125,11 @@ def spliced(changes: Sequence[tuple[Excerpt, str]]) -> str:
     lines, imports = list(changes[0][0].lines), []
     for excerpt, text in sorted(changes, key=lambda change: -change[0].first):
         if excerpt.kind != "text":
-            new = textwrap.dedent(text).strip("\n").split("\n")
+            shifted = _indent(text) and not _indent(excerpt.text)
+            new = (textwrap.dedent(text) if shifted else text).strip("\n").split("\n")
             while new and (IMPORT.fullmatch(new[0]) or not new[0].strip()):
                 imports.append(new.pop(0).strip())
-            text = textwrap.indent("\n".join(new), excerpt.indent) + "\n"
+            text = "".join(f"{excerpt.indent}{it}\n" if it else "\n" for it in new)
         if excerpt.kind == "addition" and excerpt.lines:
             text = ("\n\n" if excerpt.path.endswith(".py") and not excerpt.indent else "\n") + text
         lines[excerpt.first : excerpt.last] = [text]
@@ -158,11 +162,13 @@ def importing(text: str, imports: Sequence[str]) -> str:
 
 def _end(lines: Sequence[str], first: int) -> int:
     depth, last = len(_indent(lines[first])), first
+    quoted = False  # inside a string of several lines, which may be indented anyhow
     for number in range(first + 1, len(lines)):
+        quoted ^= len(QUOTES.findall(lines[number - 1])) % 2 == 1
         if not (line := lines[number].strip()):
             continue
         level = len(_indent(lines[number]))
-        if level < depth or (level == depth and not CLOSING.match(line)):
+        if not quoted and (level < depth or (level == depth and not CLOSING.match(line))):
             break
         last = number
     return last + 1

@@ -21,7 +21,8 @@ NEW_NAME = re.compile(
     r"\b(?i:add|create|write|implement|define)\b(?:[^.]|\.\w)*?"
     r"(?:\b(?:function|helper|method|called|named) "
     r"`?(?!(?:that|to|which|for|called|named|in|on)\b)(\w+)"
-    r"|\b(\w+)\(|`?(?!new\b|a\b|the\b|helper\b)\b(\w+)`? (?:function|method)\b(?! \w+\(| called| named))"
+    r"|\b(\w+)\("
+    r"|`?(?!new\b|a\b|the\b|helper\b)\b(\w+)`? (?:function|method)\b(?! \w+\(| called| named))"
 )
 TOKEN = re.compile(r"\w+|[-+*/<>=!%&|]+")
 UNDEFINED = re.compile(

@@ -6,29 +6,25 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from atomic_agent.core.errors import ModelError
 from atomic_agent.core.messages import Assistant, Json, ToolCall
 from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
 from atomic_agent.core.tool import ToolSpec
-from atomic_agent.models.chat import ChatModel
+from atomic_agent.models.adapter import WRONG_SHAPE
+from atomic_agent.models.chat import ChatModel, function_tool
 
 
 class LlamaModel(ChatModel):
-    path = "/v1/chat/completions"
     _inspected = False
 
     async def ready(self) -> None:
         if self._inspected:
             return
-        self.server.base_url = self.server.base_url.removesuffix("/v1")
-        props = await self.server.json("/props")
+        props = await self.probe(f"{self.server.root}/props")
         try:
-            loaded = int(props["default_generation_settings"]["n_ctx"]) or None
+            loaded = int(props["default_generation_settings"]["n_ctx"])
             slots = int(props.get("total_slots") or self.info.slots)
-        except (LookupError, TypeError, ValueError):
-            raise ModelError(
-                f"{self.server.base_url} is not a llama.cpp server. Correct its kind or base_url."
-            ) from None
+        except WRONG_SHAPE:  # the request itself will say if the server is down
+            return
         context = min(filter(None, (loaded, self.info.context)), default=None)
         self.info = replace(self.info, context=context, slots=slots)
         self._inspected = True
@@ -40,7 +36,7 @@ class LlamaModel(ChatModel):
             # The template's variable of that name is set apart, so the prompt keeps them all.
             body["chat_template_kwargs"] = {"tools": tools}
             if request.allowed:
-                body["tools"] = super().body(replace(request, tools=request.allowed))["tools"]
+                body["tools"] = [*map(function_tool, request.allowed)]
         if spec := _forced(request):
             # tool_choice cannot do this: it lets prose run on, and ignores a name.
             schema = {"name": spec.wire_name, "schema": spec.parameters}

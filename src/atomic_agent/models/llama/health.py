@@ -23,9 +23,12 @@ async def inspect(command: list[str]) -> Build:
         return Build(gpu[1], False)
     # It describes itself as it starts, and then stops for want of a model.
     said, _ = await output([*command, "--model", os.devnull, "--host", "127.0.0.1", "--port", "0"])
+    return Build(None, has_avx2() and "system_info" in said and "AVX2 = 1" not in said)
+
+
+def has_avx2() -> bool:
     info = Path("/proc/cpuinfo")
-    has_avx2 = info.exists() and "avx2" in info.read_text().split()
-    return Build(None, has_avx2 and "system_info" in said and "AVX2 = 1" not in said)
+    return info.exists() and "avx2" in info.read_text().split()
 
 
 async def examine(state: str) -> str:

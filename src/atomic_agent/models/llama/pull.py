@@ -67,6 +67,7 @@ async def _fetch(entry: Entry, name: str, parts: str, log: Log) -> str:
 def _locate(repo: str, name: str) -> tuple[str, str, int]:
     with needs("local"):
         from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # or it reports which agent it is running under
     try:
         # The catalogue's models are public, so the user's token stays at home.
         found = get_hf_file_metadata(hf_hub_url(repo, name), token=False, timeout=15)

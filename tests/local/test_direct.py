@@ -1,0 +1,193 @@
+"""The direct executor and the guided planner, with a scripted model."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.scripted import Say, delegate
+
+from atomic_agent.fusion.direct.excerpts import definitions, entire, spliced
+
+ADD = "def add(a, b):\n    return a - b\n"
+FIXED = ADD.replace("-", "+")
+MUL = "def mul(a, b):\n    return a * b\n"
+CHECK = "python -B -c 'from calc import *; assert add(2, 3) == 5'"
+
+
+def block(code):
+    return f"```python\n{code}```"
+
+
+def work(machine, *replies, goal="Fix add.", files=("calc.py",), checks=(CHECK,)):
+    machine.configure(tables='[models."lab/small"]\nstyle = "direct"')
+    task = {"id": "t", "goal": goal, "files": files, "checks": checks}
+    machine.server.script("big", delegate(task, final=True))
+    machine.server.script("small", *replies)
+    return machine.turn().statuses["t"]
+
+
+def asked(machine, number=0):
+    return machine.server.sent("small")[number]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("reply", [FIXED, f"{FIXED}\n\n{MUL}"], ids=["function", "whole file"])
+def test_only_the_named_function_is_shown_and_the_rest_is_kept(machine, reply):
+    def saved(text):
+        return b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
+
+    machine.put({"calc.py": saved(f"{ADD}\n\n{MUL}")})
+    assert work(machine, block(reply)) == "verified"
+    assert (machine.project / "calc.py").read_bytes() == saved(f"{FIXED}\n\n{MUL}")
+    assert ADD in asked(machine) and "mul" not in asked(machine)
+    assert "Do the job." in asked(machine) and "tools" not in machine.server.sent("small")[0]
+
+
+def test_bad_drafts_are_passed_over_and_leave_no_trace(machine):
+    machine.put({"calc.py": ADD})
+    bad = [
+        Say(f"```python\n{FIXED}", finish="length"),
+        block("def add(a, b):\n    return 5\n"),  # it would pass
+        block("def add(a, b:\n    return a + b\n"),
+        block(ADD),
+        block("def add(a, b):\n    return a * b\n"),
+    ]
+    assert work(machine, *bad, block(FIXED)) == "verified"
+    assert machine.tree() == {"calc.py": FIXED}
+
+
+def test_a_worker_that_never_gets_it_fails_after_twelve_drafts(machine):
+    machine.put({"calc.py": ADD})
+    assert work(machine, *[block(ADD.replace("-", "*"))] * 20) == "failed"
+    assert len(machine.server.sent("small")) == 12 and machine.tree() == {"calc.py": ADD}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("calc.py", f"{ADD}\n\n{MUL}", FIXED),
+        ("calc.py", f"import os\n\nos.umask(0)\n\n\n{ADD}", FIXED),
+        ("notes.md", "# Title\n\nFirst.\nSecond.\n", "# Heading\n\nFirst.\n"),
+    ],
+)
+def test_a_rewrite_that_drops_unrelated_code_is_refused(machine, name, old, new):
+    machine.put({name: old})
+    assert work(machine, *[block(new)] * 12, goal="Mend it.", files=[name], checks=[]) == "failed"
+    assert machine.tree() == {name: old}
+    assert "dropped unrelated code" in machine.server.results("big")[0]
+
+
+@pytest.mark.parametrize("scope", ["**/*.py", "."])
+def test_a_glob_leads_to_the_function_and_never_to_the_test(machine, scope):
+    noise = {f"a{number}.py": MUL for number in range(30)}
+    machine.put(noise | {"calc.py": ADD, "test_calc.py": "def add():\n    pass\n"})
+    assert work(machine, block(FIXED), files=[scope]) == "verified"
+    assert machine.tree()["calc.py"] == FIXED
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "goal", "reply", "new"),
+    [
+        ("a.py", None, "Create it.", MUL, MUL),
+        ("a.py", ADD, "Add a function mul.", MUL, f"{ADD}\n\n{MUL}"),
+        (
+            "a.py",
+            "class Box:\n    def a(self):\n        return 1\n",
+            "Add a method b to Box.",
+            "def b(self):\n    return math.pi\n",
+            "import math\n\n\nclass Box:\n    def a(self):\n        return 1\n\n"
+            "    def b(self):\n        return math.pi\n",
+        ),
+        (
+            "a.js",
+            "function a() {\n}\n\nmodule.exports = { a };\n",
+            "Add a function b.",
+            "function b() {\n}\n",
+            "function a() {\n}\n\nfunction b() {\n}\n\nmodule.exports = { a, b };\n",
+        ),
+        (
+            "a.py",
+            f"{ADD}\n\nadd(1, 2)\n",
+            "Rename add to sub.",
+            ADD.replace("add", "sub"),
+            f"{ADD}\n\nadd(1, 2)\n".replace("add", "sub"),
+        ),
+        ("a.py", "X = 1\nY = 2\n", "Set Y to 3.", "Y = 3\n", "X = 1\nY = 3\n"),
+        ("a.py", f"{ADD}\n\n{MUL}", "Remove mul.", ADD, ADD),
+    ],
+    ids=["file", "function", "method", "export", "rename", "constant", "removal"],
+)
+def test_kinds_of_edit(machine, name, old, goal, reply, new):
+    machine.put({name: old} if old else {})
+    assert work(machine, block(reply), goal=goal, files=[name], checks=[]) == "unverified"
+    assert machine.tree() == {name: new}
+
+
+def test_a_question_is_shown_the_passage_that_it_names(machine):
+    machine.put({"big.py": "".join(MUL.replace("mul", f"f{it}") for it in range(3000)) + ADD})
+    assert (
+        work(machine, "It subtracts.", goal="What does add do?", files=[], checks=[]) == "answered"
+    )
+    assert ADD in asked(machine) and len(asked(machine)) < 1000
+
+
+def test_a_small_planner_chooses_among_real_paths_and_named_checks(machine):
+    def plan(request):
+        schema = request["response_format"]["json_schema"]["schema"]
+        fields = schema["properties"]["tasks"]["items"]["properties"]
+        offered.append(fields["files"]["items"]["enum"])
+        assert fields["checks"]["items"]["enum"] == ["@test"]
+        task = {key: fields[key]["const"] for key in ("id", "goal")}
+        task |= {"files": offered[-1][-1:], "checks": ["@test"]}
+        return json.dumps({"tasks": [task], "final": True})
+
+    offered = []
+    machine.put({"calc.py": ADD, "main.py": "from calc import add\n", "test_calc.py": "add"})
+    machine.configure(
+        tables=f'[providers.cpp]\nkind = "llama.cpp"\nbase_url = "{machine.server.url}"\n'
+        f'[models."cpp/tiny"]\nstyle = "direct"\n[checks.test]\ncommand = "{CHECK}"\n'
+        "[fusion]\nattempts = 1"
+    )
+    machine.server.scripts["tiny"] = lambda it: block(FIXED) if "grammar" in it else plan(it)
+    ended = machine.turn("--model", "cpp/tiny", "--solo", prompt="Fix add.")
+    assert offered == [["calc.py", "main.py"], ["calc.py"]]
+    assert (ended.code, ended.statuses) == (0, {"task1": "failed", "task2": "verified"})
+    assert machine.tree()["calc.py"] == FIXED
+
+
+def test_a_small_planner_never_just_says_that_it_made_a_change(machine):
+    machine.configure(tables='[models."lab/small"]\nstyle = "direct"')
+    machine.server.script("small", "I fixed it.")
+    ended = machine.turn("--model", "lab/small", "--solo", prompt="Fix the login page.")
+    assert ended.code == 1 and "Name it in the request" in ended.last["reason"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "async def f(\n    a,\n):\n    def inner():\n        pass\n\n    return a\n",
+        "export const f = async (a) => {\n  return a;\n};\n",
+        "exports.f = function (a) {\n  if (a) {\n    g();\n  }\n};\n",
+        "static const char *f(int a)\n{\n\treturn 0;\n}\n",
+        "    public static int f(int[] a) throws E {\n        return 0;\n    }\n",
+        "pub(crate) fn f<T>(a: T) -> T {\n    a\n}\n",
+        "func (s *S) f(a int) int {\n\treturn a\n}\n",
+        '    def f(self):\n        return """\ntext\n"""\n',
+        "def f\n  1\nend\n",
+        "f() {\n  echo\n}\n",
+    ],
+)
+def test_a_function_is_found_in_each_language(source):
+    (found,) = definitions(entire("a", f"// about it\n{source}\nrun()\n"))
+    assert (found.name, "".join(found.lines[found.first : found.last])) == ("f", source)
+
+
+PIECES = ["def f(a):", "class C:", "x = 1", "int g() {", "}", "pass", "é\u2028\x0c", "'''"]
+LINES = st.tuples(st.sampled_from(["", "    ", "\t"]), st.sampled_from(PIECES)).map("".join)
+
+
+@given(st.lists(LINES | st.just(""), max_size=12))
+def test_a_definition_put_back_unchanged_changes_nothing(lines):
+    text = "".join(f"{line}\n" for line in lines)
+    for excerpt in definitions(entire("a.py", text)):
+        assert spliced([(excerpt, excerpt.text)]) == text
