@@ -92,10 +92,8 @@ async def _send(conversation: Conversation, text: str) -> None:
     request, images = attachments.join(text, conversation.attached)
     if not text.strip():
         raise UsageError("Write a message first.")
-    if images and conversation.live.busy:
-        raise UsageError("An image can only start a turn. Wait for this one, or remove the image.")
     if conversation.stale and not conversation.live.busy:
         await conversation.live.agent.use()
         conversation.stale = False
-    conversation.attached = []
     conversation.live.send(request, images)
+    conversation.attached = []
