@@ -42,6 +42,7 @@ class LlamaModel(ChatModel):
             schema = {"name": spec.wire_name, "schema": spec.parameters}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
             body.pop("tools", None)
+            body.pop("tool_choice", None)
         elif request.must_call:
             body["tool_choice"] = "required"
         elif tools and request.allowed is not None and not request.allowed:
