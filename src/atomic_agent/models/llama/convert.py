@@ -28,7 +28,8 @@ TEMPLATE = r"""
 {%- for message in messages %}
   {%- if message.role != 'system' %}
     {{- '<|im_start|>' + ('assistant' if message.role == 'assistant' else 'user') + '\n' }}
-    {{- message.content or '' }}
+    {%- if message.content is string %}{{ message.content }}
+    {%- else %}{% for part in message.content or [] %}{{ part.text }}{% endfor %}{% endif %}
     {%- for call in message.tool_calls or [] %}
       {{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' }}
       {{- call.function.arguments | tojson }}
