@@ -50,6 +50,7 @@ class Job(Struct, eq=False):
     status: TaskStatus | None = None  # a pass is provisional until the change set has landed
     detail: str = ""
     edits: Edits = {}
+    installed: set[str] = set()  # the edits that a command with the network made
     files: list[str] = []
     dropped: list[str] = []
     failed_before: bool = False
