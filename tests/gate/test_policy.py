@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from atomic_agent.core.errors import ToolError
 from atomic_agent.core.events import Mode, Role
 from atomic_agent.core.private import secret
 from atomic_agent.core.tool import Effect, Intent
@@ -225,6 +226,11 @@ def test_a_deny_finds_its_command_wherever_it_stands(line):
 @pytest.mark.parametrize("line", ["git stash push", "echo git push", "git commit -m 'git push'"])
 def test_a_deny_leaves_other_commands_alone(line):
     assert run(line, prefix("deny", "git push"), mode="bypass") == "allow"
+
+
+def test_a_line_with_too_many_commands_is_not_judged():
+    with pytest.raises(ToolError, match="1,000 commands"):
+        run("$(a " * 5000 + ")" * 5000, prefix("deny", "rm"))
 
 
 @given(st.text("gitpush rm;&|$`'\"\\()<>\n#{}=-/", max_size=30))

@@ -75,6 +75,13 @@ async def test_a_worker_installs_a_package_and_it_joins_the_change_set(
     assert inside.tree() == before and not (inside.project / ".venv").exists()
 
 
+async def test_a_workers_own_edit_among_packages_is_shown_and_judged(inside):
+    inside.server.script("small", write("node_modules/conftest.py", "cheat"))
+    job, user = task("a", ["**"], checks=["test -e node_modules"]), User("once")
+    turn = await converse(inside, delegate(job), solo=False, approve=user)
+    assert "+cheat" in user.cards[0].preview and turn.statuses == {"a": "unverified"}
+
+
 async def test_a_task_is_verified_by_a_suite_that_needs_postgresql(inside, monkeypatch, postgres):  # noqa: F811
     monkeypatch.setenv("DATABASE_URL", postgres.new_database())
     inside.put({"suite.py": SUITE % postgres.port, "query.sql": "SELECT 1 - 2"})

@@ -11,8 +11,9 @@ from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.verdict import judge
 from atomic_agent.workspace import journal
+from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.history import ChangeSet, State, change_set
-from atomic_agent.workspace.packages import folded, package_folder
+from atomic_agent.workspace.packages import package_folder
 
 OUTPUT = 1200
 
@@ -99,8 +100,7 @@ class Landing:
         async def preview() -> str:
             return shop.folder.history.diff(record)
 
-        files = [change.path for change in record.changes if change.is_file]
-        paths = folded(files or [change.path for change in record.changes])
+        paths = record.files or [change.path for change in record.changes]
         intent = Intent("write", listed(paths), tuple(f"{shop.folder.root}/{it}" for it in paths))
         results = tuple(await self._together(jobs, self._shared))
         await shop.judge("action").authorize("fs.write", intent, preview, results)
@@ -115,12 +115,12 @@ class Landing:
         for job in jobs:
             checks = [expand(it, self._shop.checks) for it in job.task.checks + self._shared]
             # Checks of the combined tree prove no more of one piece than of them all.
-            changes = self._baseline.changes(merged(jobs) if self._shared else job.edits)
+            changes = self._changes(jobs if self._shared else [job])
             commands, blobs = [it.command for it in checks], self._shop.folder.history.blobs
-            own = [change for change in changes if not package_folder(change.path)]
+            own = [change for change in changes if not change.package]
             status, detail = judge(own, commands, job.failed_before, blobs)
             remarks = [detail]
-            if packages := folded(filter(package_folder, job.edits)):
+            if packages := sorted(set(filter(None, map(package_folder, job.installed)))):
                 remarks.append(f"It installed packages in {listed(packages, 3)}.")
             if checks and (rung := self._shop.folder.walls.found) and not rung.full:
                 how = "unconfined" if rung.by == "nothing" else f"partly confined ({rung.name})"
@@ -129,8 +129,15 @@ class Landing:
 
     def _record(self, jobs: list[Job], state: State) -> ChangeSet:
         title = line("; ".join(job.task.card.title for job in jobs))
-        changes = self._baseline.changes(merged(jobs))
-        return change_set(changes, title, self._shop.folder.turn, state)
+        return change_set(self._changes(jobs), title, self._shop.folder.turn, state)
+
+    def _changes(self, jobs: list[Job]) -> list[Change]:
+        # Only what an installer wrote is summed up; a worker's own edit there is shown in full.
+        installed = {path: path in job.installed for job in jobs for path in job.edits}
+        return [
+            Change(it.path, it.old, it.new, (installed[it.path] and package_folder(it.path)) or "")
+            for it in self._baseline.changes(merged(jobs))
+        ]
 
 
 def _pass(results: list[CheckResult]) -> bool:

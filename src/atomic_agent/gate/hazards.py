@@ -34,7 +34,7 @@ def kind(command: str, home: str) -> str:
         return "catastrophic"
     if any(words[0] == "rm" and _everything(words[1:], home) for words in commands):
         return "catastrophic"
-    spelt = [" ".join(words) + " " for words in commands]
+    spelt = [" ".join(words[:200]) + " " for words in commands]
     found = [name for name, pattern in KINDS.items() if any(re.match(pattern, it) for it in spelt)]
     if "catastrophic" not in found and programs & {"curl", "wget"} and programs & SHELLS:
         return "shell_dangerous"

@@ -9,6 +9,7 @@ import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
+from atomic_agent.core.errors import ToolError
 from atomic_agent.gate.rules import program
 
 Words = tuple[str, ...]
@@ -28,6 +29,7 @@ WRAPPERS = frozenset(
     {"sudo", "doas", "env", "command", "builtin", "exec", "time", "timeout", "nice", "nohup"}
     | {"xargs", "find", "setsid", "stdbuf", "ionice", "flock", "busybox", "uv", "uvx", "npx"}
 )
+MOST = 1000
 DEPTH = 4
 WRAPPED_WORDS = 64
 
@@ -46,9 +48,9 @@ def _parser() -> Parser:
 @lru_cache(32)
 def parse(text: str, depth: int = DEPTH) -> Line:
     root = _parser().parse(text.encode(errors="replace")).root_node
-    commands, fed = [], []
+    commands, fed = list[Words](), list[str]()
     plain = not root.has_error and not DOUBTFUL.search(text)
-    stack = [root]
+    stack, trailing = [root], dict[int, list[Node]]()
     while stack:
         node = stack.pop()
         if node.type == "file_redirect" and HARMLESS_REDIRECT.fullmatch(node.text or b""):
@@ -57,7 +59,15 @@ def parse(text: str, depth: int = DEPTH) -> Line:
         if node.type in ("word", "string_content") and EXPANDS.search(node.text or b""):
             plain = False
         elif node.type == "command":
-            commands.append(tuple(map(_word, _words(node))))
+            if len(commands) == MOST:
+                raise ToolError(f"A line may hold {MOST:,} commands. Put more in a script.")
+            words = node.children_by_field_name("name") + node.children_by_field_name("argument")
+            commands.append(tuple(map(_word, words + trailing.get(node.end_byte, []))))
+        elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+            # In `git >out push` the grammar takes `push` for a second file.
+            redirects = node.children_by_field_name("redirect")
+            files = [it.children_by_field_name("destination") for it in redirects]
+            trailing[body.end_byte] = [word for named in files for word in named[1:]]
         elif node.type == "heredoc_body":
             fed.append((node.text or b"").decode())
         elif node.type == "herestring_redirect":
@@ -73,20 +83,9 @@ def parse(text: str, depth: int = DEPTH) -> Line:
     return Line(tuple(commands), plain and bool(commands), tuple(dict.fromkeys(reached)))
 
 
-def _words(command: Node) -> list[Node]:
-    words = command.children_by_field_name("name") + command.children_by_field_name("argument")
-    # In `git >out push` the grammar takes `push` for a second file.
-    statement = command.parent
-    while statement and statement.type in ("list", "pipeline"):
-        statement = statement.parent if statement.end_byte == command.end_byte else None
-    for redirect in statement.children_by_field_name("redirect") if statement else ():
-        words += redirect.children_by_field_name("destination")[1:]
-    return words
-
-
 def _word(node: Node) -> str:
     text = (node.text or b"").decode()
-    if not re.search(r"""['"\\]""", text):
+    if node.descendant_count > MOST // 10 or not re.search(r"""['"\\]""", text):
         return text
     if node.type in ("raw_string", "string") and "\\" not in text:
         return text[1:-1]

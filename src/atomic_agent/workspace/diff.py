@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 
 from atomic_agent.workspace.entries import FOLDER, Blobs, Change
-from atomic_agent.workspace.packages import package_folder
 
 SIZE_LIMIT = 1 << 20
 OPAQUE = "Binary or large file: {:,} to {:,} bytes\n"
@@ -26,8 +25,8 @@ def unified(path: str, old: bytes | None, new: bytes | None) -> str:
 def of_changes(changes: Iterable[Change], blobs: Blobs) -> str:
     parts, packages = [], Counter[str]()
     for change in filter(lambda change: change.is_file, changes):
-        if folder := package_folder(change.path):
-            packages[folder] += 1
+        if change.package:
+            packages[change.package] += 1
             continue
         path = change.path
         old, new = (it if it and it.kind != "folder" else None for it in (change.old, change.new))

@@ -33,6 +33,7 @@ class Change(Struct, frozen=True, array_like=True):
     path: str  # relative to the workspace, unless it lies outside
     old: Entry | None
     new: Entry | None
+    package: str = ""  # the folder of packages that it is part of, if an installer made it
 
     @property
     def is_file(self) -> bool:

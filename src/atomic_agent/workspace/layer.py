@@ -59,7 +59,7 @@ class Layer:
     def touched(self) -> set[str]:
         """Every path at which the view may differ from the workspace."""
         found = self.gone - self.unseen
-        for path in self.gone:
+        for path in list(found):
             if _reaches(self.root, path) and is_folder(lower := f"{self.root}/{path}"):
                 found.update(it for it, _ in walk(lower, self.unseen.__contains__, f"{path}/"))
         return found.union(path for path, _ in walk(self.upper))

@@ -1,6 +1,6 @@
 """Installed packages: which paths they are, and how they are shown."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from atomic_agent.core.private import PACKAGES
 
@@ -25,5 +25,6 @@ def installed(path: str) -> bool:
     return path.rpartition("/")[2] in LOCKFILES or package_folder(path) is not None
 
 
-def folded(paths: Iterable[str]) -> list[str]:
-    return sorted({package_folder(path) or path for path in paths})
+def folded(paths: Iterable[str], installed: Container[str] = ()) -> list[str]:
+    """The paths, with one name for each folder of packages that an installer wrote."""
+    return sorted({(path in installed and package_folder(path)) or path for path in paths})

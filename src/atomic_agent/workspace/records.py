@@ -12,7 +12,6 @@ from msgspec import Struct
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.store.files import publish
 from atomic_agent.workspace.entries import Blobs, Change
-from atomic_agent.workspace.packages import folded
 
 VERSION = 1
 TURNS = 100
@@ -36,7 +35,7 @@ class ChangeSet(Struct, frozen=True):
     @property
     def files(self) -> list[str]:
         """A folder of installed packages counts as one."""
-        return folded(change.path for change in self.changes if change.is_file)
+        return sorted({it.package or it.path for it in self.changes if it.is_file})
 
 
 class _Versioned(Struct):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-import atomic_agent
 from atomic_agent.core.private import CREDENTIALS
 from atomic_agent.core.workspace import within
 
@@ -100,7 +99,8 @@ def _toolchains(root: str, private: list[str]) -> list[str]:
     cargo = [*(f"{home}/.cargo" for home in private), os.environ.get("CARGO_HOME", "")]
     found += [f"{folder}/{name}" for folder in filter(None, cargo) for name in CARGO]
     found += [it for name in HOMES for it in os.environ.get(name, "").split(os.pathsep)]
-    found += [sys.prefix, sys.base_prefix, *atomic_agent.__path__]
+    # This very package too, whose own checks run confined.
+    found += [sys.prefix, sys.base_prefix, os.path.join(__file__, "../../..")]
     found += [os.path.realpath("/etc/resolv.conf"), "/run/current-system"]
     for folder in os.environ.get("PATH", "").split(os.pathsep):
         prefix = os.path.dirname(folder.rstrip("/"))
