@@ -40,7 +40,7 @@ def test_a_frozen_workers_task_is_taken_over_and_it_can_do_no_more(shared, machi
 
     thaw.set()
     frozen.send_signal(signal.SIGCONT)
-    until(lambda: "taken it over" in (machine.home / "worker-0.log").read_text())
+    until(lambda: "taken it over" in shared.logs())
     assert machine.tree() == {"count": "x\n"}
     assert len(shared.store.runs(id)) == 1
 

@@ -47,8 +47,9 @@ class Background:
             worker.kill()
             worker.wait()
         self.store.sql.close()
-        for log in self.machine.home.glob("worker-*.log"):
-            print(log.read_text())
+
+    def logs(self):
+        return "".join(it.read_text() for it in sorted(self.machine.home.glob("worker-*.log")))
 
 
 @pytest.fixture
@@ -56,6 +57,7 @@ def background(inside):
     made = Background(inside)
     yield made
     made.close()
+    print(made.logs())
 
 
 @pytest.fixture
@@ -66,3 +68,4 @@ def shared(inside, postgres, monkeypatch):
     made = Background(inside)
     yield made
     made.close()
+    print(made.logs())

@@ -121,7 +121,7 @@ def _titles(path: str, home: Home, titles: dict[str, str]) -> Records:
 def _chat(path: str, home: Home, paths: list[str], titles: dict[str, str]) -> Records:
     meta, steps = _history(path, paths)
     id = str(meta.get("id") or os.path.basename(path))
-    if "subagent" in table(meta, "source"):
+    if table(meta, "source").keys() - {"custom"}:
         yield Skipped("conversation", path, "It is a subagent's.")
     else:
         yield Chat(id, home.locate(meta.get("cwd")), titles.get(id, ""), steps)

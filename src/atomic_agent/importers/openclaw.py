@@ -37,6 +37,7 @@ def folder(home: Home) -> str:
 
 def read(home: Home, root: str) -> Records:
     workspaces = [f"{root}/workspace"]
+    workspaces += [it for it in reading.folders(root) if it.startswith(f"{root}/workspace-")]
     found = named(root, "openclaw.json", "clawdbot.json")
     path = home.variable("OPENCLAW_CONFIG_PATH") or next(iter(found), f"{root}/openclaw.json")
     yield from reading.dotenv(f"{root}/.env")

@@ -33,6 +33,8 @@ def files(folder: str, *endings: str, depth: int = 0) -> Iterator[str]:
     seen = set()
     level = [folder]
     for _ in range(depth + 1):
+        # One that cannot be listed is yielded, so that reading it gets it named in the report.
+        yield from (it for it in level if os.path.isdir(it) and not os.access(it, os.R_OK))
         entries = [entry for place in level for entry in _entries(place)]
         level = []
         for entry in entries:
@@ -55,15 +57,14 @@ def named(folder: str, *names: str) -> list[str]:
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
-    if not os.path.isdir(folder):
-        return []
-    with os.scandir(folder) as entries:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
         return sorted(entries, key=lambda entry: entry.name)
+    return []
 
 
 def part(kind: Kind, path: str, read: Callable[..., Iterable[Record]], *more: Any) -> Records:
     """What `read(path, *more)` yields, if there is such a file."""
-    if os.path.isfile(path):
+    if os.path.isfile(path) or os.path.isdir(path):
         info = os.stat(path)
         yield Part(kind, path, partial(read, path, *more), f"{info.st_size} {info.st_mtime_ns}")
 

@@ -15,7 +15,11 @@ NAME = re.compile(
     r"|signature|dsn|(?<![a-z])(?:pat|pw|sig|access|refresh))s?[_-]?\d*$",
     re.IGNORECASE,
 )
-PLAIN = re.compile(r"(?i)true|false|yes|no|on|off|none|null|\d{1,5}|(?:~|\.{0,2})/[\w./ -]*[./]\w+")
+# A switch, a small number or a path. A key in Base64 may start with a slash too.
+PLAIN = re.compile(
+    r"(?i:true|false|yes|no|on|off|none|null)|\d{1,5}"
+    r"|(?:~|\.\.?|/[A-Z]?[a-z]+|[A-Z]:)[/\\][\w./\\ -]*"
+)
 PAIR = re.compile(
     r"""(?<![\w-])([\w-]{1,80})\\?["']?[ \t]*[:=][ \t]*\\?["']?(?:(?:Bearer|Basic|Token) )?"""
     r"""(?=([^\s"'\\,&;]{1,4000}))"""

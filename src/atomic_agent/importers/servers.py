@@ -65,6 +65,9 @@ class Converter:
 
     def _value(self, name: str, text: str, secret: bool = False) -> str:
         text = text.replace("${env:", "${")
+        for it in self._known:  # the source's .env does not come along, so its plain values do
+            if it.kind == "setting" and (PLAIN.fullmatch(it.value) or "://" in it.value):
+                text = text.replace(f"${{{it.name}}}", it.value)
         if (secret or NAME.search(name)) and text and not PLAIN.fullmatch(text):
             if REFERENCE.search(text):  # its default is the only secret that it can have
                 for found in REFERENCE.finditer(text):

@@ -64,6 +64,8 @@ class Writer:
         self._seen: dict[tuple[Kind, str], object] = {}  # in this run
         self._censor = Censor(())
         with ExitStack() as stack:
+            if self._real:
+                stack.enter_context(keys.locked(state, "import"))
             self._ledger = stack.enter_context(closing(Ledger(state, source, dry_run)))
             self._memory = stack.enter_context(memory.Memory(state))
             self._facts = {fact.id: fact for fact in self._memory.facts()}
@@ -257,7 +259,7 @@ class Writer:
         return "migrated", ""
 
     def _job(self, job: Job) -> None:
-        prompt, key = self._censor(job.prompt), f"job {job.id}"
+        prompt, key = self._censor(job.prompt), f"job {_digest(job.id)}"  # an id may be its prompt
         if not prompt.strip() or len(prompt) > MESSAGE_LIMIT:
             raise AgentError(f"Its prompt needs between 1 and {MESSAGE_LIMIT:,} characters.")
         spec = Spec(prompt, job.workspace, job.schedule, self._censor(job.name))
