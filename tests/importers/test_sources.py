@@ -247,7 +247,8 @@ def test_openclaw(inside, old, bring):
         {
             "openclaw.json": "{ // mine\n"
             " gateway: {auth: {token: 'gateway-0123'}},"
-            " mcp: {$include: './mcp.json5'},\n agents: {defaults: {workspace: '/Users/me/boat'}}, }",
+            " mcp: {$include: './mcp.json5'},\n"
+            " agents: {defaults: {workspace: '/Users/me/boat'}}, }",
             "openclaw.json.bak.1": '{"apiKey": "old-backup-01"}',
             "mcp.json5": "{servers: {a: {command: 'x', env: {K: {source: 'env', id: 'MINE'}}}}}",
             "../boat/memory/2027-01-02-rig.md": "# Rig\n\nChecked.\n\n```\n# a comment\n\n- x\n```",

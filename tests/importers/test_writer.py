@@ -225,7 +225,8 @@ def test_the_ledger_opens_at_version_1_and_not_at_a_newer_one(inside, old, bring
         ledger.executescript(
             """PRAGMA application_id = 1096040775; PRAGMA user_version = 1;
             CREATE TABLE imported (source TEXT, key TEXT, mark TEXT, PRIMARY KEY (source, key));
-            INSERT INTO imported VALUES ('claude-code', 'job ac8d8342bbb2362d13f0a559', '0a1b2c3d');"""
+            INSERT INTO imported
+                VALUES ('claude-code', 'job ac8d8342bbb2362d13f0a559', '0a1b2c3d');"""
         )
         assert bring("claude-code") == [("conflict", "Go.")]
         ledger.execute("PRAGMA user_version = 2")

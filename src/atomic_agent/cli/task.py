@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import sys
 
 import msgspec
 
 from atomic_agent.cli import options as shared
-from atomic_agent.cli.output import note, say, say_json, say_table
-from atomic_agent.core.text import listed
+from atomic_agent.cli.output import fail, note, say, say_json, say_table
+from atomic_agent.core.text import line, listed
 from atomic_agent.store.schedule import Schedule, local_time
 from atomic_agent.store.state import VARIABLE, state_folder
 from atomic_agent.store.tasks import NO_WORKER, Run, Spec, Task, Tasks
@@ -147,24 +146,22 @@ def _worker(options: argparse.Namespace) -> None:
     if options.install:
         return _install(options)
 
-    def leave(*_: object) -> None:
-        # Turns are not ended but dropped, as in a crash: the next worker goes on with them.
-        try:
-            worker.executor.leave()
-        finally:
-            sys.stderr.flush()
-            os._exit(0)
-
     show_logs()
     worker = Worker(state_folder(), _notify, options.concurrency, options.patience)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    code = 0
     try:
         worker.work(options.until_idle)
     except KeyboardInterrupt:
         note("Stopped. The next worker goes on with any unfinished run.")
-    return leave()
+    except Exception as error:
+        code = fail(f"The worker stopped: {line(str(error), 500)}", 1)
+    try:
+        worker.executor.leave()
+    finally:
+        os._exit(code)  # turns are dropped as in a crash, since ending them would be final
 
 
 def _install(options: argparse.Namespace) -> None:
