@@ -101,11 +101,13 @@ class Work:
             blobs = self._shop.folder.history.blobs
             job.edits, dropped = harvest(view, blobs, job.scope, base, self._writable)
             job.dropped = sorted(refused.union(dropped))
-            job.files = folded(
+            job.installed = view.installed()
+            files = [
                 path
                 for path, entry in job.edits.items()
                 if entry != FOLDER and (entry or not os.path.isdir(f"{view.root}/{path}"))
-            )
+            ]
+            job.files = folded(files, job.installed)
 
         async def check() -> str:
             collect(view)
