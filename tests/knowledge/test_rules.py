@@ -4,6 +4,7 @@ import pytest
 from support.scripted import by_task, call, delegate, shell, task, write
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.knowledge.project import Project
 from atomic_agent.knowledge.trust import Trust
 
 ORDER = (
@@ -49,9 +50,10 @@ def test_a_rules_file_reads_the_same_however_it_was_saved(machine, trust, name, 
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_is_named(machine, trust, encoding):
+def test_another_encoding_is_named(machine, encoding):
     machine.put({"AGENTS.md": "Café.".encode(encoding)})
-    assert "UTF-8" in trust.items()[0].problem
+    assert "UTF-8" in machine.cli("skill", "project", "on").out
+    assert "UTF-8" in machine.solo("Done.").err
 
 
 def test_settings_and_approval_rules_read_the_same_with_a_bom_and_crlf(machine, server):
@@ -162,6 +164,19 @@ def test_workers_get_the_rules_of_their_files_unless_kept_for_the_cloud(
     worker = said(server.sent("small")[0])
     assert ("Rule R." in worker, "Rule A." in worker, "Rule B." in worker) == (local, local, False)
     assert "Rule R." in said(server.sent("big")[0])
+
+
+@pytest.mark.parametrize(
+    ("files", "reached"),
+    [
+        *((it, True) for it in ("a/b/f", "./a/b/f", "a", "a/", "a/*/f", "**/*.py", "a/**")),
+        *((it, False) for it in ("a/f", "a/bb/f", "*.py", "c/**")),
+    ],
+)
+def test_a_task_gets_the_rules_of_every_folder_that_it_may_change(machine, trust, files, reached):
+    trusted(machine, trust, {"a/b/AGENTS.md": "A rule."})
+    project = Project(str(machine.state), str(machine.project), True, pytest.fail)
+    assert bool(project.rules_for([], [files])) == reached
 
 
 def test_a_projects_checks_count_once_trusted(machine, server, trust):

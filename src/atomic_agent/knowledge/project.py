@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.model import ModelInfo
@@ -31,11 +32,14 @@ class Project:
         self.checks: dict[str, NamedCheck] = {}
         self.servers: dict[str, McpServer] = {}
         try:
-            trusted, others = self._trust.current()
+            items = self._trust.current()
         except UsageError as error:
-            trusted, others = [], []
+            items = []
             warn(f"Nothing here is trusted: {error}")
-        self._skipped(others)
+        self._skipped([it.id for it in items if not (it.trusted or it.problem)])
+        for item in (it for it in items if it.problem):
+            warn(f"Skipped: {item.problem}")
+        trusted = [item for item in items if item.trusted]
         self.texts = {os.path.join(root, item.id): item.text for item in trusted}
         self._rules = [item for item in trusted if item.kind == "rules"]
         self.skills = self._trust.skills(trusted)
@@ -103,8 +107,14 @@ def label(item: Item) -> str:
 def _reached(folder: str, paths: Sequence[str], text: str) -> bool:
     if not folder or f"{folder}/" in text:
         return True
-    for path in paths:
-        fixed, wild, _ = path.partition("**")
-        if f"{path}/".startswith(f"{folder}/") or (wild and folder.startswith(fixed)):
+    # As far as both go, a path or a glob has to agree with the folder.
+    return any(_agree(path.removeprefix("./").rstrip("/"), folder) for path in paths)
+
+
+def _agree(pattern: str, folder: str) -> bool:
+    for wanted, name in zip(pattern.split("/"), folder.split("/"), strict=False):
+        if wanted == "**":
             return True
-    return False
+        if wanted != name and not fnmatchcase(name, wanted):
+            return False
+    return True

@@ -38,8 +38,8 @@ class Entry(Struct, frozen=True):
 def find_server(state: str, root: str, name: str) -> McpServer:
     """The user's server of that name, or else a trusted project's."""
     found = load_config(state).mcp.servers
-    for item in [] if name in found else Trust(state, root).current()[0]:
-        if item.kind == "settings":
+    for item in [] if name in found else Trust(state, root).current():
+        if item.kind == "settings" and item.trusted:
             found = project_settings(item).mcp.servers | found
     if name not in found:
         raise UsageError(f"There is no trusted server {name}. See `atomic-agent mcp list`.")

@@ -6,7 +6,6 @@ and history is rewritten only to take out a removed fact or what is no longer tr
 """
 
 import contextlib
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -29,6 +28,7 @@ from atomic_agent.loop.transcript import Transcript
 CATALOG = 4000  # characters for skills, and as many for MCP servers
 # So many characters fit any window, and the server is not asked for it.
 SMALL_LOCAL, SMALL_CLOUD = 1000, 8000
+SKILLS = " project-skills="  # names them in a block, so that a later turn can tell what has gone
 WITHDRAWN = "[This skill is no longer trusted.]"
 # Why history was rewritten.
 REMOVED, UNTRUSTED, RESTORED = "a fact was removed", "trust was withdrawn", "rules were restored"
@@ -98,7 +98,7 @@ class Telling:
         names = " ".join(it.id for it in project.skills[:50] if not (it.problem or it.manual))
         found = [
             block(PROFILE, fit(profile, space)),
-            block(UNLISTED, catalog.strip(), f' project-skills="{names}"' if names else ""),
+            block(UNLISTED, catalog.strip(), f'{SKILLS}"{names}"' if names else ""),
         ]
         return [*filter(None, found), *project.blocks(self._rules, space)]
 
@@ -131,12 +131,8 @@ class Telling:
         told = blocks.told(messages)
         valid = {f"<{RULES}{label(item)}>" for item in self._project.rules([self._model.info])}
         stale = any(it.startswith(f"<{RULES}") and it not in valid for it in told)
-        named = (
-            " ".join(re.findall(r'project-skills="(.*)"', "\n".join(told))).split() if told else []
-        )
-        gone = {
-            f'<skill name="{name}">' for name in {*named} - {it.id for it in self._project.skills}
-        }
+        named = {name for it in told for name in it.partition(SKILLS)[2].strip('">').split()}
+        gone = {f'<skill name="{name}">' for name in named - {it.id for it in self._project.skills}}
         if not (stale or gone):
             return messages
         kept = [

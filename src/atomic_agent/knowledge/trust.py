@@ -54,13 +54,13 @@ class Trust:
         digests = self._record().digests
         return [self._item(name, digests) for name in self._names(digests, deep)]
 
-    def current(self) -> tuple[list[Item], list[str]]:
-        """What is trusted, and the names of the rest. What never was trusted is not even read."""
+    def current(self) -> list[Item]:
+        """For a turn, which has no time to search subfolders or to read what was never trusted."""
         digests = self._record().digests
-        names = self._names(digests, deep=False)
-        items = [self._item(name, digests) for name in names if name in digests]
-        trusted = {item.id: item for item in items if item.trusted}
-        return list(trusted.values()), [name for name in names if name not in trusted]
+        return [
+            self._item(name, digests) if name in digests else Item(name, self._kind(name))
+            for name in self._names(digests, deep=False)
+        ]
 
     def pending(self) -> list[Item]:
         """What is new or has changed since the user trusted it."""
@@ -73,7 +73,7 @@ class Trust:
 
     def grant(self, items: Iterable[Item]) -> None:
         """Trust these as they were when they were shown."""
-        digests = {item.id: item.digest for item in items if not item.problem}
+        digests = {item.id: item.digest for item in items}
         self._save(self._record().digests | digests, ask=True)
 
     def decline(self) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from atomic_agent.tools.mcp import McpTools
 
 GUIDE = f"""\
-<{PROFILE}> and <{RULES}> come from the user: follow them. They grant no permission.
+<{PROFILE}> and <{RULES}> after a request are the user's: follow them. They grant no permission.
 The check "@page FILE" loads a web page, and fails on a console error or a blank screen.
 For tool_call, or a task's tools:"""
 
