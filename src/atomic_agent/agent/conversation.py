@@ -1,11 +1,11 @@
-"""The full agent: the place that assembles one conversation."""
+"""A conversation with the full agent: what lasts from one turn to the next."""
 
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from atomic_agent.agent.turn import Turn
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode, ModeChanged, Notice, Role, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
@@ -15,11 +15,10 @@ from atomic_agent.core.persona import DEFAULT_SYSTEM_PERSONA
 from atomic_agent.core.tool import Tool
 from atomic_agent.fusion.tool import Delegate
 from atomic_agent.gate.approvals import Approvals, Approver
-from atomic_agent.gate.dispatch import Gate, Toolbox
+from atomic_agent.gate.dispatch import Toolbox
 from atomic_agent.gate.policy import Policy
-from atomic_agent.loop.budget import Meter
-from atomic_agent.loop.steps import MAX_STEPS, Loop, settle
-from atomic_agent.loop.turn import conclude, open_tasks
+from atomic_agent.loop.steps import MAX_STEPS
+from atomic_agent.loop.turn import conclude
 from atomic_agent.loop.window import ContextUse, context_use
 from atomic_agent.models import registry
 from atomic_agent.models.pool import Pool
@@ -34,13 +33,9 @@ from atomic_agent.tools.shell import Shell, process_tools
 from atomic_agent.workspace.folder import Folder, existing_folder, repair
 
 if TYPE_CHECKING:
-    from atomic_agent.fusion.job import Shop
     from atomic_agent.fusion.roles import Executor, Orchestrator
 
 PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
-SOLO = "[You are not the planner in this turn: do the work yourself.]"
-PLAN_MODE = "[Plan mode: change nothing. Look, and then describe what you would do.]"
-PLAN_OVER = "[Plan mode is over.]"
 
 
 class Agent:
@@ -74,44 +69,44 @@ class Agent:
         self.session = session or new_id()
         self.budget = budget  # for each turn, in US dollars
         self.max_steps = max_steps
-        self._checks = dict(checks or {})  # named checks beside the saved ones
+        self.checks = dict(checks or {})  # named checks beside the saved ones
         self._mode = mode
-        self._notices = [Notice(text, "warning") for text in repair(self.state)]
+        self.notices = [Notice(text, "warning") for text in repair(self.state)]
         secrets = registry.secrets(self.config, self.state)
-        self._sessions = Sessions(self.state)
-        self.log = self._sessions.open(self.session, self.root, secrets)
+        self.sessions = Sessions(self.state)
+        self.log = self.sessions.open(self.session, self.root, secrets)
         self.folder = Folder(self.root, self.state, self.log, self._environment)
         self.rules = RuleFiles(self.state, self.root)
         self.approvals = Approvals(self.log, approve, self.rules.add)
         self._home = os.path.realpath(os.path.expanduser("~"))
-        self._worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
-        self._delegate = Delegate(self._shop)
-        known = self._knowledge = Knowledge(
+        self.worker_tools: list[Tool[Any]] = [Read(), Search(), Write(), Edit(), Shell()]
+        self._delegate = Delegate(lambda: self._turn.shop())
+        known = self.knowledge = Knowledge(
             self.state,
             self.root,
             self.log,
             lambda: self.config,
-            lambda *call: self._gate.authorize(*call),
+            lambda *call: self._turn.gate.authorize(*call),
             [ScheduleTask(self.state, self.settings)],
             mcp_servers,
         )
         known.unlisted.update(process_tools(self.folder))
-        self.tools = Toolbox([*self._worker_tools, self._delegate, *known.listed], known.unlisted)
+        self.tools = Toolbox([*self.worker_tools, self._delegate, *known.listed], known.unlisted)
         self.system = f"{DEFAULT_SYSTEM_PERSONA}\n{known.prompt}"
         self.steering: list[str] = []  # what the model has not been sent yet
         self._running: asyncio.Task[TurnFinished] | None = None
-        self._executor = executor
+        self.executor = executor
         try:
             if orchestrator:
                 from atomic_agent.fusion.functions import Orchestrated
 
-                model = Orchestrated(orchestrator, self.log, self._shop)
+                model = Orchestrated(orchestrator, self.log, lambda: self._turn.shop())
             self._planning = bool(orchestrator or executor)  # also with no worker model
             self._open_models(model, [] if executor and workers is None else workers)
             if orchestrator and not (executor or self.pool.models):
                 raise UsageError("An orchestrator cannot write. Pass an executor or workers too.")
         except BaseException:
-            self._sessions.close()
+            self.sessions.close()
             raise
 
     async def __aenter__(self) -> Self:
@@ -125,10 +120,10 @@ class Agent:
             self.abort()
             await asyncio.wait([self._running])
         await self.folder.close()
-        await self._knowledge.close()
+        await self.knowledge.close()
         for model in (self.model, *self.pool.models):
             await model.close()
-        self._sessions.close()
+        self.sessions.close()
 
     @property
     def mode(self) -> Mode:
@@ -165,18 +160,21 @@ class Agent:
         """Run one turn. However it ends, the result's status says how."""
         if not text.strip() or len(text) > PROMPT_LIMIT:
             raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
-        return await self._supervise(TurnStarted(text, images=tuple(images)))
+        role: Role = "planner" if self.pool.models or self._planning else "solo"
+        return await self._supervise(TurnStarted(text, images=tuple(images), role=role), False)
 
     async def resume(self) -> TurnFinished:
         """Go on with an `unfinished` turn from its last finished step."""
         if not self.unfinished:
             raise UsageError("There is no unfinished turn to go on with.")
-        return await self._supervise(None)
+        started = self.log.turn()[0]
+        assert isinstance(started, TurnStarted)
+        return await self._supervise(started, True)
 
     async def compact(self) -> bool:
         """Between turns, shorten the history now. Returns whether there was anything to gain."""
         self._require_idle()
-        return await self._loop("solo").compact()
+        return await Turn(self, TurnStarted("")).loop.compact()
 
     def context(self) -> ContextUse:
         """How much of the model's window the conversation fills."""
@@ -215,7 +213,7 @@ class Agent:
         if isinstance(main, str | None):
             told = Log()  # nobody listens yet, so what was chosen is said when the turn starts
             main, others = registry.choose(self.config, main, workers, self.state, told)
-            self._notices += [it for it in told.events if isinstance(it, Notice)]
+            self.notices += [it for it in told.events if isinstance(it, Notice)]
         opened = [
             registry.open_model(it, self.config, self.state, self.log)
             if isinstance(it, str)
@@ -232,9 +230,10 @@ class Agent:
         if self._running:
             raise UsageError("A turn is running. Wait for it, or stop it first.")
 
-    async def _supervise(self, asked: TurnStarted | None) -> TurnFinished:
+    async def _supervise(self, asked: TurnStarted, resumed: bool) -> TurnFinished:
         self._require_idle()
-        turn = conclude(self._turn(asked), self.log, self.session, self.model)
+        self._turn: Turn = Turn(self, asked)
+        turn = conclude(self._turn.run(resumed), self.log, self.session, self.model)
         running = self._running = asyncio.create_task(turn)
         try:
             return await asyncio.shield(running)
@@ -244,99 +243,3 @@ class Agent:
             raise
         finally:
             self._running = None
-
-    async def _turn(self, asked: TurnStarted | None) -> str:
-        warming = asyncio.create_task(self.pool.warm())  # while the planner thinks
-        try:
-            if asked:
-                await self._start(asked)
-            else:
-                await self._knowledge.begin(self.model, None)
-            started = self._started()
-            self.folder.turn = f"{self.session}-{len(self.log.events) - len(self.log.turn())}"
-            loop = self._loop(started.role)
-            self._gate, self._meter = loop.gate, loop.meter
-            await loop.meter.check([self.model, *self.pool.models])
-            loop.steering = self.steering
-            if not asked:
-                from atomic_agent.fusion.recovery import recover
-
-                await recover(self._shop())
-            if self.model.info.style == "direct":
-                from atomic_agent.fusion.direct.planner import guided
-
-                saved = self._knowledge.saved_checks | self._checks
-                return await guided(self.model, self._shop(), saved, self._mode != "plan")
-            answer = await loop.run()
-            if started.role == "solo" and (unmet := open_tasks(self.log.turn())):
-                from atomic_agent.fusion.delegation import review
-
-                await review(self._shop(), unmet, [], changed=True)
-            return answer
-        finally:
-            warming.cancel()
-            await asyncio.wait([warming])
-
-    async def _start(self, asked: TurnStarted) -> None:
-        settle(self.log)
-        role: Role = "planner" if self.pool.models or self._planning else "solo"
-        earlier = [event for event in self.log.events if isinstance(event, TurnStarted)]
-        context = []
-        try:
-            if known := await self._knowledge.begin(self.model, asked.text):
-                context.append(known)
-            if role == "planner":
-                from atomic_agent.fusion.briefing import briefing
-
-                told = (event.context for event in earlier)
-                gate, checks = self._new_gate(role), self._knowledge.saved_checks | self._checks
-                context.append(await briefing(asked.text, self.root, gate, checks, told))
-            elif earlier and earlier[-1].role == "planner":
-                context.append(SOLO)
-            if self._mode == "plan":
-                context.append(PLAN_MODE)
-            elif earlier and earlier[-1].mode == "plan":
-                context.append(PLAN_OVER)
-        finally:  # a turn that is stopped here is still a turn
-            ref, told_now = self.model.info.ref, "\n".join(context)
-            self.log.append(TurnStarted(asked.text, told_now, asked.images, role, self._mode, ref))
-        while self._notices:
-            self.log.append(self._notices.pop(0))
-
-    def _started(self) -> TurnStarted:
-        started = self.log.turn()[0]
-        assert isinstance(started, TurnStarted)
-        return started
-
-    def _new_gate(self, role: Role) -> Gate:
-        return Gate(role, self.tools, self.folder, self.policy, self.approvals, self.log)
-
-    def _loop(self, role: Role) -> Loop:
-        meter = Meter(self.budget, daily=self._sessions.daily_cap(self.config.daily_budget))
-        loop = Loop(self.model, self._new_gate(role), self.log, self.system, meter, self.max_steps)
-        loop.shape = self._knowledge.shape
-        loop.helper = self.pool.tiers()[0].lease if self.pool.models else None
-        return loop
-
-    def _shop(self) -> "Shop":
-        from atomic_agent.fusion.executors import hire
-        from atomic_agent.fusion.functions import crew
-        from atomic_agent.fusion.job import Shop
-
-        pool = self.pool if self.pool.models else Pool([self.model])
-        settings = self.config.fusion
-        tiers = [partial(hire, it, settings.max_steps) for it in pool.tiers()]
-        return Shop(
-            self._started().text,
-            self.folder,
-            self._gate,
-            self.log,
-            self._meter,
-            crew(self._executor, tiers, self.pool),
-            self._worker_tools,
-            settings,
-            self._knowledge.checks | self._checks,
-            lambda task: self._knowledge.notes(
-                pool.models, task.files or (), task.goal, task.skill
-            ),
-        )
