@@ -40,6 +40,7 @@ class ChatModel(Adapter):
         "effort": ("reasoning_effort", "reasoningeffort", "'reasoning'", "support thinking"),
         "usage": ("stream_options",),
         "temperature": ("temperature",),
+        "must_call": ("tool_choice",),
     }
 
     def body(self, request: Request) -> Json:
@@ -52,6 +53,7 @@ class ChatModel(Adapter):
             "stream": True,
             "stream_options": self.unless("usage", {"include_usage": True}),
             "tools": [*map(function_tool, request.tools)] or None,
+            "tool_choice": self.unless("must_call", "required" if request.must_call else None),
             limit: self.limit(request),
             "temperature": self.unless("temperature", request.temperature),
         }

@@ -58,6 +58,8 @@ class ResponsesModel(Adapter):
             names = [{"type": "function", "name": it.wire_name} for it in request.allowed]
             choice = {"type": "allowed_tools", "mode": "auto", "tools": names}
             body["tool_choice"] = self.unless("allowed", choice)
+        elif request.must_call:
+            body["tool_choice"] = self.unless("allowed", "required")
         body["tools"] = tools or None
         body["max_output_tokens"] = self.limit(request)
         body["temperature"] = self.unless("temperature", request.temperature)
