@@ -3,6 +3,7 @@ import json
 import os
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from atomic_agent.fusion.scope import Scope
 from atomic_agent.workspace import records
 from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.folder import Folder
-from atomic_agent.workspace.history import History, change_set, key
+from atomic_agent.workspace.history import ChangeSet, History, change_set, key
 
 paths = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/f", "n/'é x'", "n"])
 EDITS = [
@@ -95,7 +96,8 @@ async def test_kept_work_is_listed_shown_applied_and_undone(inside):
     assert "rules deny" in inside.cli("changes", "apply", kept["id"]).err
     assert inside.tree() == {"a": "old\n"}
     inside.rules()
-    assert [inside.cli("changes", "apply", kept["id"]).code for _ in "12"] == [0, 0]
+    said = [inside.cli("changes", "apply", kept["id"], cwd=inside.home).out for _ in "12"]
+    assert said == [f"Applied a, b in {inside.project}.\n", f"{kept['id']} is applied already.\n"]
     assert inside.tree() == {"a": "new\n", "b": "\0"}
     assert inside.cli("undo", "--set", kept["id"]).code == 0
     assert inside.cli("changes", "discard", kept["id"]).code == 0
@@ -183,6 +185,18 @@ def test_old_turns_are_forgotten_but_never_work_that_waits(machine, monkeypatch,
     history.undo(9)
     history.apply(waiting)
     assert machine.tree() == {"a": "4" * 1000, "w": "w"}
+
+
+def test_the_sets_of_a_folder_that_is_long_gone_are_forgotten(machine):
+    def saved(name, state, when):
+        (root := machine.home / name).mkdir()
+        history = History(str(machine.state), str(root))
+        history.save(ChangeSet(name, state, "", "turn", [], when))
+        root.rmdir()
+        return history
+
+    kinds = [("old", "applied", 0), ("waiting", "kept", 0), ("new", "applied", time.time())]
+    assert [len(it.sets()) for it in [saved(*kind) for kind in kinds]] == [0, 1, 1]
 
 
 def test_version_1_opens_and_a_newer_one_is_refused_untouched(machine):

@@ -115,8 +115,11 @@ async def test_toolchains_in_the_home_folder_and_what_the_user_adds(inside, fold
         path.write_text("text")
     reads = {it: f"grep text ~/{it}" for it in (".cargo/bin/tool", "data/a", "other/a")}
     reads |= {it: f"grep text ~/{it}" for it in (".cargo/credentials.toml", "data/.env")}
+    (inside.state / "skills").mkdir()
+    (inside.state / "skills/a").write_text("text")
+    reads["skill"] = f"grep text {inside.state}/skills/a"
     grant = Grant(commands="confined", visible=(str(inside.home / "data"),))
-    assert await succeeding(folder, reads, grant) == [".cargo/bin/tool", "data/a"]
+    assert await succeeding(folder, reads, grant) == [".cargo/bin/tool", "data/a", "skill"]
 
 
 @pytest.fixture
@@ -174,9 +177,9 @@ async def test_detached_children_end_with_the_command(inside, folder, rung, endi
 )
 async def test_commands_end_with_an_agent_that_is_killed(machine, server, monkeypatch, rung, mode):
     await force(machine, monkeypatch, rung)
-    server.script("big", shell("sleep 300"))
+    server.script("big", shell("sleep 300 & touch begun; wait"))
     with machine.start("run", "--solo", "--mode", mode, "Go.") as process:
-        until(lambda: any(it.name() == "sleep" for it in machine.processes()) or process.poll())
+        until(lambda: any("begun" in it[2] for it in os.walk(machine.home)) or process.poll())
         process.kill()
         assert process.wait() == -9
     until(lambda: not machine.processes())

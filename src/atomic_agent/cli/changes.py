@@ -10,7 +10,7 @@ from atomic_agent.core.text import line, listed
 from atomic_agent.store.approval_rules import RuleFiles
 from atomic_agent.store.state import state_folder
 from atomic_agent.workspace.folder import existing_folder
-from atomic_agent.workspace.history import ChangeSet, History
+from atomic_agent.workspace.history import ChangeSet, History, owner
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     state, root = state_folder(), existing_folder(options.workspace or ".")
+    here = root
+    if options.id and not options.workspace:  # a background task's set is applied from anywhere
+        root = owner(state, options.id) or root
     history = History(state, root)
     if options.action == "list":
         records = history.sets()[::-1]
@@ -44,8 +47,9 @@ def main(options: argparse.Namespace) -> None:
     history.restore(record.id, RuleFiles(state, root).current())
     if options.json:
         return say_json(_summary(history.get(record.id)))
-    again = record.state == "applied"
-    return say(f"{record.id} is applied already." if again else f"Applied {listed(record.files)}.")
+    if record.state == "applied":
+        return say(f"{record.id} is applied already.")
+    return say(f"Applied {listed(record.files)}{'' if root == here else f' in {root}'}.")
 
 
 def _latest(history: History, action: str) -> ChangeSet:

@@ -14,15 +14,17 @@ from atomic_agent.core.tool import Intent
 from atomic_agent.core.workspace import shown
 from atomic_agent.gate.policy import Policy, decide
 from atomic_agent.gate.rules import Rules
-from atomic_agent.store.files import locked, sync
+from atomic_agent.store.files import locked, publish, sync
 from atomic_agent.workspace import journal
 from atomic_agent.workspace.entries import OTHER, Blobs, Change
 from atomic_agent.workspace.records import VERSION, Records, load, store
 from atomic_agent.workspace.records import ChangeSet as ChangeSet
 from atomic_agent.workspace.records import State as State
 from atomic_agent.workspace.records import change_set as change_set
+from atomic_agent.workspace.scratch import remove
 
 NEXT = ".next"
+VANISHED_SECONDS = 30 * 86400
 
 
 class Transaction(Struct, frozen=True):
@@ -40,10 +42,11 @@ class History:
     def __init__(self, state: str, root: str) -> None:
         folder = os.path.join(state, "changes", key(root))
         self.root = root
-        self.blobs = Blobs(os.path.join(folder, "blobs"))
-        self._records = Records(os.path.join(folder, "sets"), self.blobs)
+        self._records = _records(folder)
+        self.blobs = self._records.blobs
         self._journal = os.path.join(state, "journal", key(root))
         self._refuge = os.path.join(state, "rescued")
+        self._label = os.path.join(folder, "root")
         self._pruned: str | None = None  # the turn in which old sets were last forgotten
 
     def sets(self) -> list[ChangeSet]:
@@ -112,6 +115,9 @@ class History:
         if self._pruned != turn:
             self._pruned = turn
             with contextlib.suppress(AgentError, OSError):  # the change itself has landed
+                if not os.path.exists(self._label):
+                    publish(self._label, os.fsencode(self.root))
+                    _forget_vanished(os.path.dirname(os.path.dirname(self._label)))
                 self._records.prune()
 
     def _transact(self, changes: list[Change], records: list[ChangeSet], state: State) -> None:
@@ -169,6 +175,33 @@ def _inverse(records: Sequence[ChangeSet]) -> list[Change]:
         original = earlier.new if earlier else change.old
         inverse[change.path] = Change(change.path, change.new, original)
     return [change for change in inverse.values() if change.old != change.new]
+
+
+def owner(state: str, name: str) -> str | None:
+    """The workspace that has this change set, if it is still there."""
+    for folder, root in _workspaces(os.path.join(state, "changes")):
+        if os.path.isdir(root) and os.path.exists(_records(folder).path(name)):
+            return root
+    return None
+
+
+def _records(folder: str) -> Records:
+    return Records(os.path.join(folder, "sets"), Blobs(os.path.join(folder, "blobs")))
+
+
+def _workspaces(shelf: str) -> Iterator[tuple[str, str]]:
+    for name in os.listdir(shelf) if os.path.isdir(shelf) else ():
+        with contextlib.suppress(OSError), open(os.path.join(shelf, name, "root"), "rb") as file:
+            yield os.path.join(shelf, name), os.fsdecode(file.read())
+
+
+def _forget_vanished(shelf: str) -> None:
+    """Drop the sets of folders that are long gone, unless work still waits among them."""
+    for folder, root in list(_workspaces(shelf)):
+        if not os.path.exists(root):
+            sets, old = _records(folder).all(), time.time() - VANISHED_SECONDS
+            if all(record.state != "kept" and record.time < old for record in sets):
+                remove(folder)
 
 
 def recover(state: str) -> list[str]:

@@ -49,7 +49,7 @@ def change_set(changes: Sequence[Change], title: str, turn: str, state: State) -
 class Records:
     def __init__(self, folder: str, blobs: Blobs) -> None:
         self.folder = folder
-        self._blobs = blobs
+        self.blobs = blobs
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, f"{os.path.basename(name)}.json")
@@ -73,8 +73,8 @@ class Records:
 
     def save(self, record: ChangeSet, ending: str = "") -> None:
         sides = {side for change in record.changes for side in (change.old, change.new)}
-        sized = msgspec.structs.replace(record, size=sum(map(self._blobs.size, sides)))
-        self._blobs.flush()
+        sized = msgspec.structs.replace(record, size=sum(map(self.blobs.size, sides)))
+        self.blobs.flush()
         store(self.path(record.id) + ending, sized)
 
     def prune(self) -> None:
@@ -101,7 +101,7 @@ class Records:
             os.unlink(self.path(record.id))
         needed = _contents(self.all())
         freed, latest = _contents(records), max((it.time for it in records), default=0)
-        folder = self._blobs.folder
+        folder = self.blobs.folder
         for name in set(os.listdir(folder) if os.path.isdir(folder) else ()) - needed:
             with contextlib.suppress(FileNotFoundError):
                 used = os.path.getmtime(path := os.path.join(folder, name))
