@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from atomic_agent.core.events import TurnStarted
 from atomic_agent.gate.dispatch import Gate
+from atomic_agent.loop.accounts import bill
 from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.steps import Loop, settle
 from atomic_agent.loop.turn import open_tasks
@@ -46,6 +47,7 @@ class Turn:
             if resumed:
                 from atomic_agent.fusion.recovery import recover
 
+                self.loop.meter.spent = bill(log.turn())[1] or 0.0
                 await recover(self.shop())
             return await self._answer()
         finally:
