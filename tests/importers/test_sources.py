@@ -192,7 +192,8 @@ def test_hermes_while_it_runs(inside, old, bring):
         {
             ".env": "# keys\r\nexport A_KEY='one two#3' # mine\r\n"
             'B_TOKEN=four5 # x\r\nC_KEY=\r\nROOT="/srv/data"\r\nLIMIT=60',
-            "config.yaml": "mcp_servers:\n  a:\n    command: x\n"
+            "config.yaml": "model: {api_key: null}\n"
+            "mcp_servers:\n  a:\n    command: x\n"
             "    args: [8080, '${ROOT}']\n    enabled: no",
             "memories/MEMORY.md": "See § 4\nof the act\r\n§\r\nSecond",
             "SOUL.md": "You are Hermes Agent, as shipped.",

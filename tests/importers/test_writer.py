@@ -173,6 +173,7 @@ RANDOM = "q7Xp2Lm9Zr4Tb8Kc1Vn6Hd3W"
         {"command": "x", "env": {"githubPat": RANDOM, "MAX_TOKENS": "4096"}},
         {"command": "x", "env": {"DB": f"postgres://me:{SECRET}@db/app"}},
         {"command": "x", "env": {"HEADERS": json.dumps({"Authorization": f"Bearer {SECRET}"})}},
+        {"command": "x", "env": {"COOKIE": f"user=${{HOME}}; token={SECRET}"}},
         {"command": "x", "args": ["--api-key", SECRET, "--no-auth", "--port", "80"]},
         {"command": "x", "args": [f"--token={SECRET}", "-e", f"A_PASSWORD={SECRET}2"]},
         {"command": "x", "args": ["--header", f"Authorization: Bearer {SECRET}", RANDOM]},
@@ -191,7 +192,9 @@ def test_a_servers_secrets_move_only_on_request(inside, old, bring, entry):
     assert bring("claude-code", migrate_secrets=True) == []
     values = {name: saved_key(state, name).value for name in saved_keys(state)}
     assert all(SECRET in it or it == RANDOM for it in values.values())
-    whole = expanded("one", load_config(state).mcp.servers["one"], values.get)
+    whole = expanded(
+        "one", load_config(state).mcp.servers["one"], (values | {"HOME": "${HOME}"}).get
+    )
     assert {key: json.loads(json.dumps(getattr(whole, key))) for key in entry} == entry
 
 

@@ -9,7 +9,7 @@ from atomic_agent.importers.records import Note
 from atomic_agent.knowledge.front_matter import split
 
 ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+")
-HEADING = re.compile(r"(#{1,6})\s+(.*)")
+HEADING = re.compile(r"(#{1,6})\s+(.*\S)")
 
 
 def rules(folder: str, *paths: str, stock: tuple[str, ...] = ()) -> Records:

@@ -97,7 +97,7 @@ def document(path: str) -> Json:
     if kind in ("YAML", "YML"):
         import yaml
 
-        parse: Callable[[str], Any] = partial(yaml.load, Loader=yaml.BaseLoader)
+        parse: Callable[[str], Any] = yaml.safe_load
     else:
         parse = tomllib.loads if kind == "TOML" else _json
     try:

@@ -34,9 +34,14 @@ _KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-.:").encode()
 _SHAPE = bytes(ord("k") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
 
 
+def plain(name: str, value: str) -> bool:
+    """Whether the value is harmless, whatever its name suggests."""
+    return bool(PLAIN.fullmatch(value)) and not (value.isdigit() and "pass" in name.lower())
+
+
 def is_secret(name: str, value: str) -> bool:
     """By its name or its look."""
-    if PLAIN.fullmatch(value) or value.startswith("$"):
+    if plain(name, value) or value.startswith("$"):
         return False
     return bool(NAME.search(name)) or any(True for _ in inside(value))
 
@@ -47,7 +52,7 @@ def inside(text: str, guess: bool = True) -> Iterator[tuple[str, str]]:
         if not (value := found[1] or found[2]).startswith("$"):
             yield "PASSWORD", value
     for name, value in PAIR.findall(text):
-        if NAME.search(name) and not PLAIN.fullmatch(value) and value[0] not in "${[!":
+        if NAME.search(name) and not plain(name, value) and not re.match(r"[${\[!]|.*\$\{", value):
             yield name.lstrip("-"), value
     for found in KNOWN_KEY.finditer(text):
         yield "KEY", found[0]

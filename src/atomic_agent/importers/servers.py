@@ -9,7 +9,16 @@ import msgspec
 from atomic_agent.core.errors import AgentError
 from atomic_agent.importers.reading import switched_off, table
 from atomic_agent.importers.records import Secret, Server
-from atomic_agent.importers.secrets import NAME, PLAIN, WITHHELD, Censor, inside, variable
+from atomic_agent.importers.secrets import (
+    NAME,
+    PLAIN,
+    WITHHELD,
+    Censor,
+    inside,
+    is_secret,
+    plain,
+    variable,
+)
 from atomic_agent.store.config import McpServer
 
 REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -41,15 +50,13 @@ class Converter:
         }
         if command:
             entry |= {"command": words[0], "args": words[1:], "cwd": fields.get("cwd") or None}
-            entry["env"] = {
-                name: self._field(name, it) for name, it in table(fields, "env").items()
-            }
+            entry["env"] = {name: self._field(name, it) for name, it in _given(fields, "env")}
         else:
             entry["url"] = self._value("", _string(url))
             entry["sse"] = "sse" in (fields.get("type"), fields.get("transport"))
             entry["headers"] = {
                 name: self._field(name, it, not OPEN_HEADER.fullmatch(name))
-                for name, it in table(fields, "headers").items()
+                for name, it in _given(fields, "headers")
             }
         return msgspec.convert(entry, McpServer)
 
@@ -68,16 +75,16 @@ class Converter:
         for it in self._known:  # the source's .env does not come along, so its plain values do
             if it.kind == "setting" and (PLAIN.fullmatch(it.value) or "://" in it.value):
                 text = text.replace(f"${{{it.name}}}", it.value)
-        if (secret or NAME.search(name)) and text and not PLAIN.fullmatch(text):
-            if REFERENCE.search(text):  # its default is the only secret that it can have
-                for found in REFERENCE.finditer(text):
-                    self._known += [Secret(found[1], found[2])] if found[2] else []
-                return REFERENCE.sub(r"${\1}", text)
-            if not (name.startswith("-") and text.startswith("-")):
-                scheme = re.match(r"(?i)(?:bearer|basic|token) +|", text)
-                assert scheme
-                label = "TOKEN" if name.lower() == "authorization" else name
-                return scheme[0] + self._refer(label, text[scheme.end() :])
+        secret = secret or bool(NAME.search(name))
+        for found in REFERENCE.finditer(text):
+            if found[2] and is_secret("key" if secret else found[1], found[2]):
+                self._known.append(Secret(found[1], found[2]))
+                text = text.replace(found[0], f"${{{found[1]}}}")
+        flag = name.startswith("-") and text.startswith("-")  # the one before it took no value
+        if secret and text and not (flag or plain(name, text) or REFERENCE.search(text)):
+            value = re.sub(r"(?i)^(?:bearer|basic|token) +", "", text)
+            label = "TOKEN" if name.lower() == "authorization" else name
+            return text.removesuffix(value) + self._refer(label, value)
         keys = [(it.name, it.value) for it in self._known if it.kind != "setting" and it.value]
         quoted = [it for it in keys if it[1] in text and Censor([it[1]])(it[1]) == WITHHELD]
         for label, value in [*quoted, *inside(REFERENCE.sub("$", text))]:
@@ -90,8 +97,8 @@ class Converter:
     def _refer(self, label: str, value: str, kind: Any = "key") -> str:
         taken = {it.name: it.value for it in self._known if it.kind in ("key", "setting")}
         own = [variable(self._server.name, label, *[str(n)][: n > 1]) for n in range(1, 100)]
-        plain = [label] if label == variable(label) and not GENERIC.fullmatch(label) else []
-        name = next(it for it in plain + own if taken.get(it, value) == value)
+        bare = [label] if label == variable(label) and not GENERIC.fullmatch(label) else []
+        name = next(it for it in bare + own if taken.get(it, value) == value)
         self._known.append(Secret(name, value, kind))
         return f"${{{name}}}"
 
@@ -100,6 +107,10 @@ def needed(server: McpServer) -> list[str]:
     """The variables that it cannot start without."""
     found = REFERENCE.finditer(msgspec.json.encode(server).decode())
     return sorted({it[1] for it in found if it[2] is None})
+
+
+def _given(fields: dict[str, Any], key: str) -> list[tuple[str, Any]]:
+    return [(str(name), it) for name, it in table(fields, key).items() if it is not None]
 
 
 def _string(value: Any) -> str:
