@@ -108,6 +108,19 @@ def test_a_delegation_that_is_killed_twice_asks_no_model_twice(background, machi
     assert [it.startswith("Interrupted") for it in server.results("small")] == [False, True, True]
 
 
+def test_a_restart_does_not_renew_the_budget(background, machine, server):
+    dear = shell("echo x > count; sleep 300")
+    dear.usage = (400_000, 0, 20_000)  # a dollar
+    server.script("big", dear)
+    id = background.create("--solo", "--budget", "1")
+    worker = background.worker()
+    until(machine.tree)
+    worker.kill()
+    worker.wait()
+    background.drain()
+    assert (background.store.get(id).status, len(server.requests)) == ("over_budget", 1)
+
+
 def test_the_agent_schedules_with_its_own_settings_at_most(background, machine, server):
     machine.rules({"decision": "allow", "tool": "tasks.schedule"})
     order = {"message": "Look again.", "every": "2h", "mode": "bypass"}
