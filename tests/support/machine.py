@@ -107,11 +107,14 @@ class Machine:
         self.server.script("big", *replies)
         return self.turn("--solo", mode=mode)
 
+    def running(self, name):
+        return [it for it in self.processes() if it.info["name"] == name]
+
     def processes(self):
         """Those that are alive and were started with this machine's home."""
         return [
             it
-            for it in psutil.process_iter(["cwd", "status"])
+            for it in psutil.process_iter(["cwd", "name", "status"])
             if (it.info["cwd"] or "").startswith(str(self.home)) and it.info["status"] != "zombie"
         ]
 
