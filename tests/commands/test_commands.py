@@ -118,7 +118,7 @@ async def test_ps_shows_a_log_and_stops_the_command(agent, inside, server):
     shown = await execute(agent, row.command)
     assert shown.text.startswith("listening")
     await execute(agent, shown.actions[0].command)
-    assert not [it for it in inside.processes() if it.name() == "sleep"]
+    assert not inside.running("sleep")
 
 
 async def test_tasks_and_mcp(agent, inside):

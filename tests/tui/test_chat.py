@@ -122,7 +122,7 @@ async def test_the_users_own_command(inside, server):
         assert (await user.rests("Done.")).count("│ shared-2") == 1
         session = user.app.home.live.agent.session
     assert inside.tree() == {"made.txt": "shared-2\n"}
-    assert not [it for it in inside.processes() if "sleep" in it.name()]
+    assert not inside.running("sleep")
     assert "shared-2" in str(asked(server)) and "private" not in str(asked(server))
     async with terminal(session=session) as user:
         await user.sees("│ shared-2", "And now?", gone=["private"])

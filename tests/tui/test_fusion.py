@@ -83,7 +83,7 @@ async def test_esc_stops_the_workers_too(calc, server):
         await user.sees("sleep 300")
         await user.press("escape")
         await user.rests("Stopped", "1 failed")
-        assert not [it for it in calc.processes() if "sleep" in it.name()]
+        assert not calc.running("sleep")
 
 
 async def test_rejected_work_is_kept_and_can_be_applied_later(calc, server):

@@ -64,7 +64,7 @@ def test_an_outside_editor_and_a_window_closed_in_mid_turn(machine, server, tmux
     tmux("send-keys", "Written", "C-g")
     sees(tmux, "Written outside")
     tmux("send-keys", "Enter")
-    until(lambda: any(it.name() == "sleep" for it in machine.processes()))
+    until(lambda: machine.running("sleep"))
     tmux("kill-server")
     until(lambda: not machine.processes())
 
