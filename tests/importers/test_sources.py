@@ -138,13 +138,14 @@ def test_codex(inside, old, bring, monkeypatch):
                 {"id": "eee"}, message("user", "<environment_context>"), message("user", "Bare")
             ),
             "AGENTS.md": "Overridden.",
-            "AGENTS.override.md": "This holds.",
+            "AGENTS.override.md": "This holds: LAB_API_KEY.",
             "memories/memory_summary.md": "v1\n\n## Tips\n\n- One\n  more\n- Two\n\n## Empty\n",
             "memories/raw_memories.md": "Raw.",
             "skills/.system/own/SKILL.md": skill("bundled"),
             "../.agents/skills/shared/SKILL.md": skill("shared"),
             "auth.json": {"OPENAI_API_KEY": None, "tokens": {"refresh_token": "refresh-0123456"}},
-            "config.toml": '[mcp_servers."a b"]\nurl = "https://a.example"\n'
+            "config.toml": 'model_providers.a.env_key = "LAB_API_KEY"\n'
+            '[mcp_servers."a b"]\nurl = "https://a.example"\n'
             'bearer_token_env_var = "T"\nenabled = false',
             "automations/w/automation.toml": 'name = "W"\nprompt = "Go"\n'
             'rrule = "DTSTART;TZID=Asia/Tokyo:20270104T083000\\nRRULE:FREQ=WEEKLY;INTERVAL=2"',
@@ -153,7 +154,10 @@ def test_codex(inside, old, bring, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(old / "moved"))
     assert bring("codex", migrate_secrets=True) == []
     assert said(inside.state) == [["Bare"], ["Q", "A", "Fork"], ["Q", "A", "Q2"], ["user", "agent"]]
-    assert remembered(inside.state) == (["This holds."], ["Tips: One\n  more", "Tips: Two"])
+    assert remembered(inside.state) == (
+        ["This holds: LAB_API_KEY."],
+        ["Tips: One\n  more", "Tips: Two"],
+    )
     assert (skills(inside), keys(inside)) == (["shared"], {})
     assert (servers(inside)["a-b"].headers, servers(inside)["a-b"].enabled) == (
         {"Authorization": "Bearer ${T}"},

@@ -71,6 +71,8 @@ def main(options: argparse.Namespace) -> None:
         say(task.id if options.action == "create" else f"{task.id} is {task.status}.")
         if task.next_run and (task.schedule.repeats or task.schedule.at):
             note(f"It runs next at {local_time(task.next_run)}.")
+        if options.action == "create" and tasks.sql.shared:  # a project may have set that variable
+            note("It is stored in PostgreSQL, for workers with the same DATABASE_URL.")
         return note(NO_WORKER) if task.next_run and tasks.unattended else None
 
 

@@ -24,6 +24,7 @@ PAIR = re.compile(
     r"""(?<![\w-])([\w-]{1,80})\\?["']?[ \t]*[:=][ \t]*\\?["']?(?:(?:Bearer|Basic|Token) )?"""
     r"""(?=([^\s"'\\,&;]{1,4000}))"""
 )
+VARIABLE = re.compile(r"\$.*|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+")
 LOGIN = re.compile(r"://(?:[^\s/:@\"']{0,200}:([^\s/\"']{1,400})|([^\s/:@\"']{16,400}))@")
 RANDOM = re.compile(r"(?<![\w+=-])[A-Za-z0-9+_=-]{20,}")
 PRIVATE_KEY = re.compile(
@@ -62,7 +63,8 @@ def inside(text: str, guess: bool = True) -> Iterator[tuple[str, str]]:
 
 
 def strays(text: str) -> Iterator[Secret]:
-    return (Secret(name, value, "stray") for name, value in inside(text, guess=False))
+    found = inside(text, guess=False)
+    return (Secret(name, it, "stray") for name, it in found if not VARIABLE.fullmatch(it))
 
 
 def variable(*words: str) -> str:
@@ -74,7 +76,7 @@ def provider_key(provider: str, value: Any) -> Iterator[Secret]:
     """A provider's key, unless it only names the variable that holds it."""
     from atomic_agent.models.presets import PRESETS
 
-    if isinstance(value, str) and value and not re.fullmatch(r"\$.*|[A-Z]+(_[A-Z0-9]+)+", value):
+    if isinstance(value, str) and value and not VARIABLE.fullmatch(value):
         preset = PRESETS.get({"google": "gemini"}.get(provider, provider))
         name = preset.keys[0] if preset and preset.keys else variable(provider, "API_KEY")
         yield Secret(name, value, "command" if value.startswith("!") else "key")
