@@ -76,7 +76,9 @@ def protected(relative: str) -> bool:
 
 def shown(path: str, root: str) -> str:
     """A path as people and models write it: relative if it is in the workspace."""
-    return os.path.relpath(path, root).replace(os.sep, "/") if within(path, root) else path
+    if not within(path, root):
+        return path
+    return os.path.normpath(path[len(root) :].lstrip("/" + os.sep)).replace(os.sep, "/")
 
 
 class Handle:

@@ -1,6 +1,7 @@
 """The decision: one pure function of role, mode, level, rules and call."""
 
 import os
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -128,7 +129,8 @@ def _grant(role: Role, policy: Policy, intent: Intent) -> Grant:
     allowed = policy.rules.paths("read", policy.root, "allow")
     visible = [path for path in allowed if not any(within(path, it) for it in hidden)]
     if commands != "host":
-        hidden += [it for it in _private(policy) if it not in visible]
+        private = _private(policy.root, policy.home, policy.state)
+        hidden += [it for it in private if it not in visible]
     if commands is None:
         hidden = [it for it in hidden if not any(within(path, it) for path in intent.paths)]
         return Grant(read=intent.paths, hidden=tuple(hidden), visible=tuple(visible))
@@ -161,17 +163,17 @@ def _rule(
     return rule
 
 
-def _private(policy: Policy) -> list[str]:
-    credentials = [os.path.normpath(os.path.join(policy.home, it)) for it in CREDENTIALS]
+@lru_cache(8)
+def _private(root: str, home: str, state: str) -> tuple[str, ...]:
+    credentials = [os.path.normpath(os.path.join(home, it)) for it in CREDENTIALS if home]
     # A workspace that lies in the state folder, as a demonstration's may, is still a workspace.
-    state = [policy.state] if policy.state and not within(policy.root, policy.state) else []
-    return state + (credentials if policy.home else [])
+    return (*credentials, state) if state and not within(root, state) else tuple(credentials)
 
 
 def _secret(policy: Policy, intent: Intent) -> bool:
-    private = _private(policy)
+    private = _private(policy.root, policy.home, policy.state)
     return any(
-        secret(shown(path, policy.root)) or any(within(path, it) for it in private)
+        secret(shown(path, policy.root)) or any(within(path, it) for it in private if it in path)
         for path in intent.paths
     )
 

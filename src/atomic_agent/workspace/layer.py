@@ -58,11 +58,15 @@ class Layer:
 
     def touched(self) -> set[str]:
         """Every path at which the view may differ from the workspace."""
+        return self.deleted().union(path for path, _ in walk(self.upper))
+
+    def deleted(self) -> set[str]:
+        """The workspace's paths that have been deleted, even if they were then made anew."""
         found = self.gone - self.unseen
         for path in list(found):
             if _reaches(self.root, path) and is_folder(lower := f"{self.root}/{path}"):
                 found.update(it for it, _ in walk(lower, self.unseen.__contains__, f"{path}/"))
-        return found.union(path for path, _ in walk(self.upper))
+        return found
 
     def make_folder(self, path: str) -> None:
         for name in [*reversed(list(parents(path))), path] if path else ():

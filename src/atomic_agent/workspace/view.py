@@ -104,7 +104,8 @@ class View:
             for path, entry in walk(self._layer.upper)
             if installed(path) and not entry.is_dir(follow_symlinks=False)
         }
-        return written | {(it, 0) for it in self.touched() if installed(it) and not self.locate(it)}
+        deleted = filter(installed, self._layer.deleted())
+        return written | {(path, 0) for path in deleted if not self.locate(path)}
 
     async def _execute(self, argv: list[str], timeout: float, grant: Grant, keep: bool) -> Ran:
         walls, layer = self._real.walls, self._layer
