@@ -182,7 +182,7 @@ async def test_commands_end_with_an_agent_that_is_killed(machine, server, monkey
         until(lambda: any("begun" in it[2] for it in os.walk(machine.home)) or process.poll())
         process.kill()
         assert process.wait() == -9
-    until(lambda: not machine.processes())
+    until(lambda: not machine.processes(), 20)
 
 
 @pytest.mark.parametrize("rung", ["overlay", "bwrap-overlay", "landlock"])

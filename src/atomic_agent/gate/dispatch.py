@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from atomic_agent.core.errors import AgentError, Denied, Halt, Refusal, ToolError
-from atomic_agent.core.events import CheckResult, Role, ToolFinished, ToolStarted
+from atomic_agent.core.events import CheckResult, Mode, Role, ToolFinished, ToolStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Json, ToolCall
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema, wire_name
@@ -66,7 +66,8 @@ class Gate:
 
     def allowed(self) -> list[ToolSpec]:
         """The listed tools that this role can use at all."""
-        return [spec for spec in self.tools.specs if not self._forbidden(spec.name)]
+        mode = self._policy().mode
+        return [spec for spec in self.tools.specs if not self._forbidden(spec.name, mode)]
 
     def screen(self, name: str) -> Callable[[str], str | None]:
         """A function to feed a call's arguments as they stream; it returns a reason to cut."""
@@ -151,12 +152,12 @@ class Gate:
         self._log.append(ToolStarted(call, name, intent, decision.reason))
         return await tool.run(arguments, context(decision.grant))
 
-    def _forbidden(self, name: str) -> str | None:
+    def _forbidden(self, name: str, mode: Mode | None = None) -> str | None:
         tool = self.tools.find(name)
         # Whether a delegation changes anything shows only in its tasks.
-        if tool is None or tool.effect == "delegate":
+        if tool is None or tool.effect in ("delegate", "read", "command"):
             return None
-        return policy.forbidden(self._role, self._policy().mode, tool.effect)
+        return policy.forbidden(self._role, mode or self._policy().mode, tool.effect)
 
     def _find(self, call: ToolCall) -> tuple[Tool[Any], Json]:
         if call.cut:

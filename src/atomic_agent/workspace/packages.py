@@ -25,6 +25,6 @@ def installed(path: str) -> bool:
     return path.rpartition("/")[2] in LOCKFILES or package_folder(path) is not None
 
 
-def folded(paths: Iterable[str], installed: Container[str] = ()) -> list[str]:
+def folded(paths: Iterable[str], installed: Container[str]) -> list[str]:
     """The paths, with one name for each folder of packages that an installer wrote."""
     return sorted({(path in installed and package_folder(path)) or path for path in paths})

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from atomic_agent.core.workspace import Ran
+from atomic_agent.workspace import tether
 
 OUTPUT_LIMIT = 16_000
 GRACE = 1.0
@@ -24,8 +25,6 @@ UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
-# Ends the process group once our end of its standard input closes, however we end.
-TETHER = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 
 
 class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
@@ -50,8 +49,7 @@ class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
         self.data_received(data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.drained.set()
+        self.drained.set()
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -88,6 +86,7 @@ class Running:
                     await wait(exited, GRACE)
             finally:
                 self._end(politely=False)
+                tether.release(self.pid)
                 await wait(exited, GRACE)
                 # A daemon that left the group may hold the pipe for ever.
                 await wait(self.capture.drained, 0.2)
@@ -124,17 +123,19 @@ async def start(
     tethered: bool = False,
 ) -> Running:
     """`tethered`: it must not outlive this process, even one that is killed."""
-    tethered = tethered and sys.platform != "win32"
+    if tethered:
+        tether.prepare()
     transport, capture = await asyncio.get_running_loop().subprocess_exec(
         lambda: Capture(limit),
-        *(("/bin/sh", "-c", TETHER, "sh") if tethered else ()),
         *argv,
         cwd=cwd,
         env=env,
-        stdin=subprocess.PIPE if tethered else subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL,
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
+    if tethered:
+        tether.hold(transport.get_pid())
     return Running(transport, capture)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Awaitable, Callable
 from functools import cache
@@ -18,9 +17,11 @@ LISTING_LIMIT = 256 << 20
 
 @cache
 def _program() -> str:
-    beside = os.path.dirname(sys.executable)
-    if found := shutil.which("rg", path=os.pathsep.join([beside, os.environ.get("PATH", "")])):
-        return found
+    # Not shutil.which, whose import would delay every planner's first request.
+    for folder in filter(os.path.isabs, [os.path.dirname(sys.executable), *os.get_exec_path()]):
+        found = os.path.join(folder, "rg.exe" if sys.platform == "win32" else "rg")
+        if os.path.isfile(found) and os.access(found, os.X_OK):
+            return found
     raise ToolError("ripgrep (rg) is missing. Install it, or install atomic-agent again.")
 
 
