@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import Notice
+from atomic_agent.core.extras import install_line
 from atomic_agent.core.log import Log
 from atomic_agent.models.adapter import WRONG_SHAPE
 from atomic_agent.models.presets import PRESETS, without_login
@@ -104,7 +105,7 @@ def default_models(
         if not workers and find_spec("huggingface_hub") and find_spec("psutil"):
             workers = [default_ref(state)]
         elif not workers:
-            cure = "For Fusion, start Ollama, or: pip install 'atomic-agent[local]'"
+            cure = f"For Fusion, start Ollama, or install the local extra: {install_line('local')}"
     if workers:
         text = f"Fusion: {cloud.planner} plans ({why}), and {', '.join(workers)} writes."
     else:
