@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from binascii import crc32
 from collections.abc import MutableMapping
+from functools import lru_cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
@@ -34,6 +35,7 @@ class ToolSpec(Struct, frozen=True):
         return wire_name(self.name)
 
 
+@lru_cache(1024)
 def wire_name(name: str) -> str:
     """The name as every provider takes it: at most 64 letters, digits, dashes and underscores."""
     plain = name.replace(".", "_")

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.knowledge.paths import entries
-from atomic_agent.store.state import write_private
+from atomic_agent.store.files import publish
 from atomic_agent.store.text import read_text
 
 FILE = "SKILL.md"
@@ -53,9 +53,7 @@ _MARKS = str.maketrans("", "", "-_.:")
 
 
 def skill_text(path: str) -> str:
-    if os.path.getsize(path) > SIZE_LIMIT:
-        raise UsageError(f"{path} is over {SIZE_LIMIT // 1000} kB. Move detail to other files.")
-    return read_text(path) or ""
+    return read_text(path, SIZE_LIMIT) or ""
 
 
 def read_skill(path: str) -> Skill:
@@ -117,5 +115,5 @@ def installed(state: str, cache: bool = False) -> list[Skill]:
         current[stamp] = known.get(stamp) or read_skill(path)
     if current.keys() != known.keys():
         with contextlib.suppress(OSError, ValueError):
-            write_private(place, msgspec.json.encode(current))
+            publish(place, msgspec.json.encode(current))
     return list(current.values())

@@ -18,7 +18,8 @@ from atomic_agent.core.errors import AgentError, ModelError, UsageError
 from atomic_agent.core.messages import Json
 from atomic_agent.core.text import line
 from atomic_agent.models.http import Server
-from atomic_agent.store.keys import locked, save_key, saved_key
+from atomic_agent.store.files import exclusive
+from atomic_agent.store.keys import save_key, saved_key
 
 LOGIN, HOST, CLIENT = "chatgpt", "chatgpt.host", "chatgpt.client"  # names of saved keys
 RESOURCE = "https://api.openai.com/v1"
@@ -96,7 +97,7 @@ def _saved(state: str) -> Login:
 
 
 def _refresh(state: str) -> Login:
-    with locked(state, LOGIN):  # a refresh token works once, so one process at a time uses it
+    with exclusive(state, LOGIN):  # a refresh token works once, so one process at a time uses it
         login = _saved(state)
         if login.expires >= time.time():
             return login

@@ -10,7 +10,8 @@ from atomic_agent.core.model import Model
 from atomic_agent.models.presets import PRESETS, loopback
 from atomic_agent.models.providers import build_model, make_price
 from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
-from atomic_agent.store.keys import DiscreetLog, Key, filed_keys, saved_key
+from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.keys import Key, filed_keys, saved_key
 
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from atomic_agent.core.errors import UsageError
-from atomic_agent.store.state import write_private
+from atomic_agent.core.text import line
+from atomic_agent.store.files import publish
 from atomic_agent.store.text import read_text
 
 Count = Annotated[int, Meta(ge=1)]
@@ -127,14 +128,16 @@ def set_value(folder: str, keys: list[str], value: Any) -> None:
         table[keys[-1]] = value
     text = tomlkit.dumps(document)
     parse_config(text, path)
-    write_private(path, text.encode())
+    publish(path, text.encode())
 
 
 def parse_config(text: str, path: str) -> Config:
     try:
         return msgspec.convert(tomllib.loads(text), Config)
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: {error}. Correct that line.") from None
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains u", "U")
-        raise UsageError(f"{path}: {problem}. Correct or remove that setting.") from None
+        raise UsageError(f"{path}: {line(problem, 300)}. Correct or remove that setting.") from None
+    except ValueError as error:
+        raise UsageError(f"{path}: {line(str(error), 300)}. Correct that line.") from None
+    except RecursionError:
+        raise UsageError(f"{path} nests its values too deeply. Correct it.") from None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.store.state import VARIABLE, make_private
+from atomic_agent.store.versioned import newer
 
 APPLICATION_ID = 0x41544147  # "ATAG"
 
@@ -44,7 +45,7 @@ def _version(database: sqlite3.Connection, path: str, newest: int) -> int:
     if owner != APPLICATION_ID and (owner or version or tables):
         raise foreign
     if version > newest:
-        raise UsageError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
+        raise newer(path)
     return int(version)
 
 

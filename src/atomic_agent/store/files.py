@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+from atomic_agent.store.state import make_private
+
 
 def sync(path: str) -> None:
     if sys.platform == "win32" and os.path.isdir(path):
@@ -18,7 +20,7 @@ def sync(path: str) -> None:
 
 def publish(path: str, data: bytes) -> None:
     """Write a private file whole or not at all."""
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    make_private(os.path.dirname(path))
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -31,6 +33,12 @@ def publish(path: str, data: bytes) -> None:
             os.unlink(draft)
         raise
     sync(os.path.dirname(path))
+
+
+def exclusive(state: str, name: str) -> contextlib.AbstractContextManager[None]:
+    """One process at a time for the job of this name."""
+    make_private(folder := os.path.join(state, "locks", name))
+    return locked(folder)
 
 
 @contextlib.contextmanager

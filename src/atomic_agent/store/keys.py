@@ -5,21 +5,18 @@ keys.json lists them all, so that the keyring, which is slow to load, is asked o
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from atomic_agent.core.errors import UsageError
-from atomic_agent.core.events import Event, WorkerEvent
-from atomic_agent.core.log import Listener, Log
-from atomic_agent.store.state import make_private
-from atomic_agent.store.text import read_text
+from atomic_agent.store.files import exclusive, publish
+from atomic_agent.store.versioned import read_versioned
 
 VERSION = 1
 LIMIT = 16_384
-WITHHELD = "[key withheld]"
+locked = exclusive
 
 Source = Literal["environment", "keyring", "file"]
 
@@ -33,34 +30,9 @@ class Key(NamedTuple):
         return f"Key({self.name}, from the {self.source})"
 
 
-class DiscreetLog(Log):
-    """A log into which no key gets, whichever file or command has shown it."""
-
-    def __init__(
-        self, events: Iterable[Event], save: Listener | None, secrets: Iterable[str]
-    ) -> None:
-        super().__init__(events, save)
-        self._secrets: set[bytes] = set()
-        for secret in secrets:
-            self.withhold(secret)
-
-    def withhold(self, key: str) -> None:
-        # Stand-ins such as "ollama" or "no-key-required" are ordinary words in a project's files.
-        worded = key.islower() and len(key) < 24 and not any(map(str.isdigit, key))
-        if len(key) >= 12 and not worded and key.isascii():
-            self._secrets.add(msgspec.json.encode(key)[1:-1])
-
-    def branch(self, task: str) -> Log:
-        log = DiscreetLog((), None, ())
-        log._secrets = self._secrets
-        log.subscribe(lambda event: self.append(WorkerEvent(task, event)))
-        return log
-
-    def append(self, event: Event) -> None:
-        clean = body = msgspec.json.encode(event) if self._secrets else b""
-        for secret in self._secrets:
-            clean = clean.replace(secret, WITHHELD.encode())
-        super().append(event if clean == body else msgspec.json.decode(clean, type=type(event)))
+class _File(msgspec.Struct):
+    version: int
+    keys: dict[str, str | None]  # None: the keyring holds it
 
 
 def find_key(state: str, variable: str) -> Key | None:
@@ -92,7 +64,7 @@ def save_key(state: str, name: str, value: str) -> Source:
     value = value.strip("\ufeff \t\r\n")
     if not (0 < len(value) <= LIMIT and value.isascii() and value.isprintable()):
         raise UsageError(f"A key is one line of 1 to {LIMIT:,} plain characters. Copy it again.")
-    with locked(state, "keys"):
+    with exclusive(state, "keys"):
         saved = _load(state)
         try:
             import keyring
@@ -107,7 +79,7 @@ def save_key(state: str, name: str, value: str) -> Source:
 
 def remove_key(state: str, name: str) -> bool:
     """Whether there was such a key."""
-    with locked(state, "keys"):
+    with exclusive(state, "keys"):
         saved = _load(state)
         if name not in saved:
             return False
@@ -118,21 +90,6 @@ def remove_key(state: str, name: str) -> bool:
                 keyring.delete_password(_service(state), name)
         _store(state, saved)
     return True
-
-
-@contextmanager
-def locked(state: str, name: str) -> Iterator[None]:
-    """One process at a time."""
-    make_private(state)
-    handle = os.open(os.path.join(state, f"{name}.lock"), os.O_CREAT | os.O_WRONLY, 0o600)
-    try:
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _service(state: str) -> str:
@@ -153,23 +110,11 @@ def _fetch(state: str, name: str) -> str:
 
 def _load(state: str) -> dict[str, str | None]:
     path = os.path.join(state, "keys.json")
-    if (text := read_text(path)) is None:
-        return {}
-    if sys.platform != "win32" and os.stat(path).st_mode & 0o077:
+    found = read_versioned(path, _File, VERSION, "Remove it, and save your keys again.")
+    if found and sys.platform != "win32" and os.stat(path).st_mode & 0o077:
         raise UsageError(f"Others can read {path}. Run: chmod 600 {path}")
-    try:
-        document = msgspec.json.decode(text)
-        if document["version"] > VERSION:
-            raise UsageError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
-        return msgspec.convert(document["keys"], dict[str, str | None])
-    except (msgspec.MsgspecError, KeyError, TypeError):
-        raise UsageError(f"{path} is damaged. Remove it, and save your keys again.") from None
+    return found.keys if found else {}
 
 
 def _store(state: str, keys: dict[str, str | None]) -> None:
-    path = os.path.join(state, "keys.json")
-    with open(os.open(f"{path}.tmp", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(msgspec.json.encode({"version": VERSION, "keys": keys}))
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(f"{path}.tmp", path)
+    publish(os.path.join(state, "keys.json"), msgspec.json.encode(_File(VERSION, keys)))

@@ -19,7 +19,7 @@ from atomic_agent.core.text import line
 from atomic_agent.loop.accounts import charge_in
 from atomic_agent.store import usage
 from atomic_agent.store.database import connect
-from atomic_agent.store.keys import DiscreetLog
+from atomic_agent.store.discreet import DiscreetLog
 
 MIGRATIONS = [
     [

@@ -1,4 +1,4 @@
-"""Where the state folder is."""
+"""Where the state folder is, and keeping it private."""
 
 import os
 
@@ -18,11 +18,6 @@ def make_private(folder: str) -> None:
 
 
 def write_private(path: str, data: bytes) -> None:
-    """Replace a file, whole or not at all, by one that only the user can read."""
-    make_private(os.path.dirname(path))
-    draft = f"{path}.{os.urandom(4).hex()}.tmp"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(draft, path)
+    from atomic_agent.store.files import publish
+
+    publish(path, data)

@@ -1,7 +1,6 @@
 """Reading, searching, writing and editing files."""
 
 import asyncio
-import hashlib
 import os
 from abc import abstractmethod
 from typing import Generic, TypeVar
@@ -11,7 +10,7 @@ from msgspec import Struct
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace, shown
-from atomic_agent.store.keys import WITHHELD
+from atomic_agent.store.discreet import WITHHELD
 
 PAGE_LINES = 2000
 PAGE_BYTES = 40_000
@@ -20,6 +19,8 @@ MEDIA = (b"%PDF-", b"PK\3\4", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 
 def digest(data: bytes) -> str:
+    import hashlib
+
     return hashlib.sha256(data).hexdigest()[:16]
 
 
