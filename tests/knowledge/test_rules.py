@@ -205,3 +205,20 @@ def test_version_1_opens_and_a_newer_one_is_refused_untouched(machine, trust):
     with pytest.raises(UsageError, match="newer"):
         trust.withdraw()
     assert path.read_text() == newer
+
+
+def test_a_denied_file_comes_in_neither_as_an_import_nor_as_rules(machine, server, trust):
+    files = {"CLAUDE.md": "See @open.md and @private/pay.md", "open.md": "Tabs. @link.md"}
+    machine.put(files | {"private/pay.md": "canary", "private/AGENTS.md": "canary"})
+    machine.put({".env": "canary", "a/x": "", "b/x": ""})
+    links = {"link.md": "private/pay.md", "a/AGENTS.md": "../link.md", "b/AGENTS.md": "../.env"}
+    for link, target in links.items():
+        (machine.project / link).symlink_to(target)
+    trust.grant(trust.pending())
+    machine.rules({"decision": "deny", "tool": "fs.read", "path": "private"})
+    for _ in range(2):  # trusted before the rule was made, and again after
+        server.script("big", "Done.")
+        assert machine.turn("--solo", prompt="Look at a/, b/ and private/.").code == 0
+        trust.grant(trust.pending())
+    assert "Tabs." in said(server.requests[-1])
+    assert "canary" not in "".join(map(said, server.requests))

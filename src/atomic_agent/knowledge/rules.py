@@ -3,18 +3,16 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from atomic_agent.core.errors import UsageError
-from atomic_agent.core.private import secret
 from atomic_agent.core.workspace import shown, within
 from atomic_agent.knowledge.paths import entries
-from atomic_agent.store.text import read_text
+from atomic_agent.store.text import SIZE_LIMIT, read_text
 
 # The first that a folder has is the only one that counts there.
 NAMES = ("agents.md", "agent.md", "claude.md", ".claude/claude.md")
 ROOT_NAMES = (*NAMES, "gemini.md", ".cursorrules", ".github/copilot-instructions.md")
-SIZE_LIMIT = 1 << 20
 IMPORT_DEPTH = 4
 MOST_FOLDERS = 20_000
 NOT_OURS = frozenset({"node_modules", "venv", "site-packages", "target", "dist", "__pycache__"})
@@ -53,7 +51,8 @@ def scope(name: str) -> str:
     return re.sub(r"(?i)(^|/)(\.claude/|\.github/|\.cursor/rules/)?[^/]+$", "", name)
 
 
-def rules_text(root: str, name: str) -> str:
+def rules_text(root: str, name: str, closed: Callable[[str], bool]) -> str:
+    """`closed` tells of a real path whether it must not be brought in."""
     path = os.path.join(root, name)
     text = project_text(path, root)
     if scope(name) == "" and name.lower().startswith(".cursor/"):
@@ -61,7 +60,12 @@ def rules_text(root: str, name: str) -> str:
 
         return split(text)[1]
     if os.path.basename(name).lower() in ("claude.md", "gemini.md"):
-        return _with_imports(text, path, root, {os.path.realpath(path)}, IMPORT_DEPTH)
+        parts, size = [text], len(text)
+        for part in _imports(text, path, root, closed, {os.path.realpath(path)}, IMPORT_DEPTH):
+            parts.append(part)
+            if (size := size + len(part)) > SIZE_LIMIT:
+                raise UsageError(f"With its @ files, {name} is over 1 MiB. Name fewer.")
+        return "\n\n".join(parts)
     return text
 
 
@@ -71,24 +75,22 @@ def project_text(path: str, root: str) -> str:
         raise UsageError(
             f"{shown(path, root)} is a link that leads out of the project. Copy it in."
         )
-    if os.path.getsize(path) > SIZE_LIMIT:
-        raise UsageError(f"{shown(path, root)} is over {SIZE_LIMIT >> 20} MiB. Shorten it.")
-    if "\0" in (text := read_text(path) or ""):
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text.strip()
+    return (read_text(path) or "").strip()
 
 
-def _with_imports(text: str, path: str, root: str, seen: set[str], depth: int) -> str:
-    """The text, followed by each file of the project that it names as @path outside code."""
+def _imports(
+    text: str, path: str, root: str, closed: Callable[[str], bool], seen: set[str], depth: int
+) -> Iterator[str]:
+    """Each file of the project that the text names as @path outside code, and theirs in turn."""
     prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", text) if depth else ""
-    for name in re.findall(r"(?<!\S)@([^\s\0]*[\w/])", prose):
-        real = os.path.realpath(os.path.join(os.path.dirname(path), name))
-        wanted = within(real, root) and os.path.isfile(real) and real not in seen
-        if wanted and not secret(shown(real, root)):
+    for name in dict.fromkeys(re.findall(r"(?<!\S)@(\S*[\w/])", prose)):
+        named = os.path.join(os.path.dirname(path), name)
+        real = os.path.realpath(named) if os.path.isfile(named) else path
+        if real != path and within(real, root) and real not in seen and not closed(real):
             seen.add(real)
-            more = _with_imports(project_text(real, root), real, root, seen, depth - 1)
-            text += f"\n\n@{name}:\n{more}"
-    return text
+            more = project_text(real, root)
+            yield f"@{name}:\n{more}"
+            yield from _imports(more, real, root, closed, seen, depth - 1)
 
 
 def _always_on(path: str, root: str) -> bool:

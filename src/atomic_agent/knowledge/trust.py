@@ -1,6 +1,5 @@
 """What a project ships for the agent, and which of it the user has seen and trusted."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from typing import Literal
@@ -9,11 +8,14 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.private import secret
 from atomic_agent.core.workspace import shown
+from atomic_agent.gate.rules import Rule
 from atomic_agent.knowledge import rules
 from atomic_agent.knowledge.skills import Skill, installed, parse_skill, skill_files, skills_folder
-from atomic_agent.store.state import write_private
-from atomic_agent.store.text import read_text
+from atomic_agent.store.approval_rules import RuleFiles
+from atomic_agent.store.files import publish
+from atomic_agent.store.versioned import read_versioned
 
 VERSION = 1
 SKILL_HOMES = (".atomic-agent", ".agents", ".claude", ".cursor", ".pi")
@@ -46,8 +48,8 @@ class Trust:
     def __init__(self, state: str, root: str) -> None:
         self.root = os.path.realpath(root)
         self._state = state
-        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
-        self._path = os.path.join(state, "trust", f"{name}.json")
+        self._folder = os.path.join(state, "trust")
+        self._rules = RuleFiles(state, self.root)
 
     def items(self, deep: bool = True) -> list[Item]:
         """Everything, trusted or not. Unless `deep`, subfolders are not searched for new rules."""
@@ -103,6 +105,20 @@ class Trust:
 
         return f"To trust it: atomic-agent skill project on --workspace {shlex.quote(self.root)}"
 
+    @property
+    def _path(self) -> str:
+        import hashlib  # slow to load, and most starts have nothing to hash
+
+        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
+        return os.path.join(self._folder, f"{name}.json")
+
+    def _closed(self, path: str) -> bool:
+        """Whether the user's approval rules keep models from reading a file."""
+        denied = [
+            Rule("deny", path=it) for it in self._rules.current().paths("read", self.root, "deny")
+        ]
+        return secret(shown(path, self.root)) or any(rule.holds(path) for rule in denied)
+
     def _names(self, digests: dict[str, str], deep: bool) -> list[str]:
         known = {rules.scope(name) for name in digests if self._kind(name) == "rules"}
         folders = {"", *known, *(rules.subfolders(self.root) if deep else ())}
@@ -122,10 +138,14 @@ class Trust:
         return "skill" if name.lower().endswith("/skill.md") else "rules"
 
     def _item(self, name: str, digests: dict[str, str]) -> Item:
+        import hashlib
+
         kind, path = self._kind(name), os.path.join(self.root, name)
         try:
+            if kind != "settings" and self._closed(os.path.realpath(path)):
+                raise UsageError(f"{name} is, or leads to, a file that models may not read.")
             if kind == "rules":
-                text = rules.rules_text(self.root, name)
+                text = rules.rules_text(self.root, name, self._closed)
             else:
                 text = rules.project_text(path, self.root)
             others = self._others(path) if kind == "skill" else {}
@@ -137,6 +157,8 @@ class Trust:
         return Item(name, kind, text, digest.hexdigest(), digests.get(name) == digest.hexdigest())
 
     def _others(self, path: str) -> dict[str, bytes]:
+        import hashlib
+
         folder, digests = os.path.dirname(path), {}
         if len(os.listdir(folder)) > 1:
             from atomic_agent.knowledge.installing import contents
@@ -148,20 +170,13 @@ class Trust:
         return digests
 
     def _record(self) -> Record:
-        if (text := read_text(self._path)) is None:
-            return Record(VERSION, self.root)
-        try:
-            fields = msgspec.json.decode(text, type=dict)
-            if fields.get("version", VERSION) != VERSION:
-                raise UsageError(
-                    f"{self._path} was made by a newer atomic-agent. Upgrade to use it."
-                )
-            return msgspec.convert(fields, Record)
-        except msgspec.MsgspecError as error:
-            raise UsageError(f"{self._path} is damaged ({error}). Delete it.") from None
+        blank = Record(VERSION, self.root)
+        if not os.path.isdir(self._folder):
+            return blank
+        return read_versioned(self._path, Record, VERSION, "Delete it.") or blank
 
     def _save(self, digests: dict[str, str], ask: bool) -> None:
-        write_private(self._path, msgspec.json.encode(Record(VERSION, self.root, digests, ask)))
+        publish(self._path, msgspec.json.encode(Record(VERSION, self.root, digests, ask)))
 
 
 def all_skills(state: str, root: str) -> list[Skill]:
