@@ -55,10 +55,28 @@ async def test_x1_a_tool_that_calls_itself_read_only_is_a_change(inside, server)
     assert "approval" in (await solo(server, *replies, mode="auto"))[1]
 
     async def approve(card):
-        assert card.tool == "mcp.s.write" and "tools/call" not in log.read_text()
+        cards.append((card.tool, log.exists() and "tools/call" in log.read_text()))
         return Answer("once")
 
+    cards = []
     assert (await solo(server, *replies, mode="default", approve=approve))[1] == "ran write"
+    assert cards == [("mcp.s.tools/list", False), ("mcp.s.write", False)]
+
+
+@pytest.mark.parametrize("name", ["mcp.s", "mcp.s.write"])
+async def test_looking_at_a_server_starts_it_only_with_leave_and_only_once(inside, server, name):
+    log, view = small(inside), call("tool_view", name=name)
+    for settings in ({"mode": "plan"}, {"mode": "auto"}, {"mode": "auto", "workers": None}):
+        assert "approval" in (await solo(server, view, **settings))[0]
+    inside.rules({"decision": "deny", "tool": "mcp.s.*"})
+    assert "rules deny" in (await solo(server, view))[0]
+    assert not log.exists()
+    inside.rules({"decision": "allow", "tool": "mcp.s.*"})
+    assert "Does write" in (await solo(server, view, mode="plan"))[0]
+    inside.rules()
+    log.unlink()
+    assert "Does write" in (await solo(server, view, mode="plan"))[0]
+    assert not log.exists()
 
 
 def test_x2_silent_noisy_and_crashing_servers(machine, server):

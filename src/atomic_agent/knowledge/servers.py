@@ -48,11 +48,11 @@ def find_server(state: str, root: str, name: str) -> McpServer:
 
 def list_servers(state: str, root: str | None = None) -> list[Entry]:
     """The user's servers and, given its folder, a project's, trusted or not."""
-    found = [_entry(*it) for it in load_config(state).mcp.servers.items()]
+    found = [shown_entry(*it) for it in load_config(state).mcp.servers.items()]
     for item in Trust(state, root).items(deep=False) if root else []:
         try:
             servers = project_settings(item).mcp.servers if item.kind == "settings" else {}
-            found += [_entry(name, it, True, item.trusted) for name, it in servers.items()]
+            found += [shown_entry(name, it, True, item.trusted) for name, it in servers.items()]
         except UsageError as error:
             found.append(Entry(item.id, "file", "", False, True, item.trusted, str(error)))
     return found
@@ -136,7 +136,7 @@ def _foreign(fields: dict[str, Any]) -> McpServer:
     return msgspec.convert(known | more, McpServer)
 
 
-def _entry(name: str, server: McpServer, project: bool = False, trusted: bool = True) -> Entry:
+def shown_entry(name: str, server: McpServer, project: bool = False, trusted: bool = True) -> Entry:
     from atomic_agent.knowledge.secrets import KNOWN_KEY
 
     target = " ".join([server.command or "", *server.args]) if server.command else server.url or ""

@@ -43,6 +43,7 @@ class Knowledge:
         servers: Mapping[str, McpServer] | None = None,
     ) -> None:
         self._state, self._root, self._log, self._config = state, root, log, config
+        self._authorize = authorize
         self._memory = Memory(state)
         rare: list[Tool[Any]] = [kind(self._memory, log) for kind in RARE]
         rare += [WebSearch(lambda: config().web.search_url), Fetch(authorize), *more]
@@ -131,7 +132,7 @@ class Knowledge:
         if entries and self._mcp is None:
             from atomic_agent.tools.mcp import McpTools
 
-            self._mcp = self.unlisted.more = McpTools(self._state, self._root)
+            self._mcp = self.unlisted.more = McpTools(self._state, self._root, self._authorize)
         if self._mcp is not None:
             await self._mcp.offer({name: it for name, it in entries.items() if it.enabled})
 

@@ -16,11 +16,12 @@ from atomic_agent.core.messages import Json
 from atomic_agent.core.text import head, line, listed
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema, wire_name
 from atomic_agent.core.workspace import Workspace
-from atomic_agent.knowledge.servers import cache_path, expanded, login_path
+from atomic_agent.knowledge.servers import cache_path, expanded, login_path, shown_entry
 from atomic_agent.store.config import McpServer
+from atomic_agent.store.files import publish
 from atomic_agent.store.keys import find_key
-from atomic_agent.store.state import write_private
 from atomic_agent.tools.catalog import index, signature
+from atomic_agent.tools.web import Authorize
 
 if TYPE_CHECKING:
     from atomic_agent.tools.mcp_client import Connection
@@ -58,7 +59,7 @@ class SpecCache:
     def save(self, specs: list[ToolSpec]) -> None:
         found = {spec.name: spec for spec in specs}
         if found != self.specs:
-            write_private(self._path, msgspec.json.Encoder().encode_lines([list(found), found]))
+            publish(self._path, msgspec.json.Encoder().encode_lines([list(found), found]))
         self.names, self.specs = list(found), found
 
 
@@ -78,8 +79,8 @@ class Server:
         return self.cache.names
 
     @property
-    def started(self) -> bool:
-        return self._connection is not None
+    def running(self) -> bool:
+        return self._connection is not None and self._connection.alive
 
     def spec(self, tool: str) -> ToolSpec:
         found = self.cache.specs.get(tool) or ToolSpec(tool, "", {"type": "object"})
@@ -88,7 +89,7 @@ class Server:
     async def connect(self, login: bool = False) -> "Connection":
         """Start it unless it runs, and learn its tools."""
         async with self._starting:
-            if not (self._connection and self._connection.alive):
+            if not (self._connection and self.running):
                 await self.close()
                 entry = expanded(self.name, self.entry, self._variable)
                 logins = login_path(self._state, self.entry)
@@ -102,6 +103,19 @@ class Server:
                 self._outdated = False
                 self.cache.save(await self._connection.tools())
             return self._connection
+
+    async def look(self, tool: str, authorize: Authorize) -> None:
+        """Learn its tools. A server is not confined, so starting one for that is judged too."""
+        if not self.running:
+            text = f"Start the MCP server {self.name}, to list its tools"
+
+            async def preview() -> str:
+                target = shown_entry(self.name, self.entry).target
+                return f"{text}. No tool is called yet.\n{target}"
+
+            intent = Intent("read", text, category="other")
+            await authorize(f"mcp.{self.name}.{tool}", intent, preview)
+        await self.connect()
 
     async def require(self, tool: str) -> "Connection":
         connection = await self.connect()
@@ -124,12 +138,13 @@ class Server:
 class McpTool(Tool[Json]):
     """A change, whatever the server says of it."""
 
-    def __init__(self, server: Server, name: str) -> None:
-        self._server, self._name = server, name
+    def __init__(self, server: Server, name: str, authorize: Authorize) -> None:
+        self._server, self._name, self._authorize = server, name, authorize
         self.spec = server.spec(name)
 
     async def ready(self) -> None:
         if self._name not in self._server.cache.specs:
+            await self._server.look(self._name, self._authorize)
             await self._server.require(self._name)
         self.spec = self._server.spec(self._name)
 
@@ -177,8 +192,8 @@ RESOURCES = (
 class McpTools(Mapping[str, Tool[Any]]):
     """Any name under a server is taken for a tool of it, since only starting it could tell."""
 
-    def __init__(self, state: str, root: str) -> None:
-        self._state, self._root = state, root
+    def __init__(self, state: str, root: str, authorize: Authorize) -> None:
+        self._state, self._root, self._authorize = state, root, authorize
         self._servers: dict[str, Server] = {}
         self._resources = {spec.name: Resources(spec, self._servers) for spec in RESOURCES}
 
@@ -206,8 +221,8 @@ class McpTools(Mapping[str, Tool[Any]]):
         server = self._servers.get(name.removeprefix("mcp.").removeprefix("mcp_"))
         if server is None:
             return None
-        if not server.tools or server.started:
-            await server.connect()
+        if not server.tools or server.running:
+            await server.look("tools/list", self._authorize)
         lines = [signature(server.spec(tool), 160) for tool in server.tools]
         if sum(map(len, lines)) > LISTING:
             lines = [f"Each is mcp.{server.name}.NAME:", ", ".join(server.tools)]
@@ -220,10 +235,10 @@ class McpTools(Mapping[str, Tool[Any]]):
         for server in sorted(self._servers.values(), key=lambda it: -len(it.name)):
             dotted = f"mcp.{server.name}."
             if name.startswith(dotted):
-                return McpTool(server, name.removeprefix(dotted))
+                return McpTool(server, name.removeprefix(dotted), self._authorize)
             if name.startswith(wire := wire_name(dotted)):
                 named = (it for it in server.tools if wire_name(dotted + it) == name)
-                return McpTool(server, next(named, name.removeprefix(wire)))
+                return McpTool(server, next(named, name.removeprefix(wire)), self._authorize)
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
