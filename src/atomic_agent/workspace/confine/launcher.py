@@ -27,6 +27,7 @@ WRITE_FILE, READ_FILE = 2, 4
 # For each machine: its audit number, and that of socket().
 MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 IO_URING_SETUP = 425
+PIDFD_OPEN = 434  # conda's builds of Python have no os.pidfd_open
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -235,7 +236,7 @@ def supervise() -> None:
             landlock(*access)
             refuse_sockets(network)
         execute(argv, env)
-    select.select([3, os.pidfd_open(child)], [], [])
+    select.select([3, must(libc.syscall(*wide(PIDFD_OPEN, child, 0)), "pidfd_open")], [], [])
     os.kill(child, signal.SIGKILL)
     code = code_of(os.waitpid(child, 0)[1])
     end_orphans()

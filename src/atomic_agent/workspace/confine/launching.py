@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import marshal
 import os
-import signal
 import socket
+import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -39,16 +39,14 @@ def entry(name: str, *values: object, here: str = HERE) -> list[str]:
 
 class Launcher:
     def __init__(self) -> None:
-        self._server: tuple[int, socket.socket] | None = None
+        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def close(self) -> None:
         if self._server:
-            (pid, requests), self._server = self._server, None
+            (server, requests), self._server = self._server, None
             requests.close()
-            with contextlib.suppress(ChildProcessError):
-                if not os.waitpid(pid, os.WNOHANG)[0]:
-                    os.kill(pid, signal.SIGKILL)
-                    os.waitpid(pid, 0)
+            server.kill()
+            server.wait()
 
     async def run(self, order: Order, timeout: float) -> Ran:
         """When this returns or is cancelled, nothing of the command is left."""
@@ -98,12 +96,16 @@ class Launcher:
         if not self._server:
             ours, theirs = socket.socketpair()
             with theirs:
-                files: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
-                files += [(os.POSIX_SPAWN_OPEN, it, os.devnull, os.O_RDWR, 0) for it in (1, 2, 3)]
-                # With no variables, since a command can read those of its pid 1.
-                argv = entry("serve")
-                pid = os.posix_spawn(argv[0], argv, {}, file_actions=files, setsid=True)
-            self._server = pid, ours
+                # Not posix_spawn, which cannot start a session in conda's builds of Python.
+                server = subprocess.Popen(
+                    entry("serve"),
+                    env={},  # since a command can read the variables of its pid 1
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            self._server = server, ours
         return self._server[1]
 
 
