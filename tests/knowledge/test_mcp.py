@@ -60,7 +60,7 @@ async def test_x1_a_tool_that_calls_itself_read_only_is_a_change(inside, server)
 
     cards = []
     assert (await solo(server, *replies, mode="default", approve=approve))[1] == "ran write"
-    assert cards == [("mcp.s.tools/list", False), ("mcp.s.write", False)]
+    assert cards == [("mcp.s.write", False)]
 
 
 @pytest.mark.parametrize("name", ["mcp.s", "mcp.s.write"])
