@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser
 
 COMMANDS = {
-    "tui": "Open the terminal UI, as no command does",
+    "tui": "Open the terminal UI, which is also the default",
     "run": "Run one turn and print its answer",
     "demo": "Run one real Fusion turn on a scratch example project",
     "undo": "Take back the latest turn's changes",
@@ -64,12 +64,14 @@ def _dispatch(argv: list[str]) -> int:
 
     if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
         argv = ["tui", *argv]
+    if argv[0] == "help" and argv[1:]:
+        argv = [*argv[1:], "--help"]
     if argv[0] not in COMMANDS:
-        overview(COMMANDS).parse_args(argv)
+        overview(COMMANDS, argv[0])
     try:
         with needs(EXTRAS.get(argv[0], "all")):
             module = import_module(module_name(argv[0]))
-            options = parser_for(argv[0], COMMANDS[argv[0]], module).parse_args(argv[1:])
+            options = parser_for(argv[0], COMMANDS[argv[0]], module).read(argv[1:])
             gc.freeze()
             gc.enable()
             # A dry run promises to write nothing at all.
@@ -95,7 +97,7 @@ def parsers() -> "dict[str, ArgumentParser]":
         try:
             found[name] = parser_for(name, summary, import_module(module_name(name)))
         except ModuleNotFoundError:
-            found[name] = Parser()
+            found[name] = Parser(prog=f"atomic-agent {name}", description=f"{summary}.")
     return found
 
 
