@@ -56,10 +56,10 @@ def test_bad_drafts_are_passed_over_and_leave_no_trace(machine):
     assert machine.tree() == {"calc.py": FIXED}
 
 
-def test_a_worker_that_never_gets_it_fails_after_twelve_drafts(machine):
+def test_a_worker_that_never_gets_it_fails_after_fifteen_drafts(machine):
     machine.put({"calc.py": ADD})
     assert work(machine, *[block(ADD.replace("-", "*"))] * 20) == "failed"
-    assert len(machine.server.sent("small")) == 12 and machine.tree() == {"calc.py": ADD}
+    assert len(machine.server.sent("small")) == 15 and machine.tree() == {"calc.py": ADD}
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_worker_that_never_gets_it_fails_after_twelve_drafts(machine):
 )
 def test_a_rewrite_that_drops_unrelated_code_is_refused(machine, name, old, new):
     machine.put({name: old})
-    assert work(machine, *[block(new)] * 12, goal="Mend it.", files=[name], checks=[]) == "failed"
+    assert work(machine, *[block(new)] * 15, goal="Mend it.", files=[name], checks=[]) == "failed"
     assert machine.tree() == {name: old}
     assert "dropped unrelated code" in machine.server.results("big")[0]
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from atomic_agent.core.messages import Assistant, Message, User
 from atomic_agent.core.model import Request
-from atomic_agent.fusion.direct.excerpts import Excerpt, entire
-from atomic_agent.fusion.direct.finding import RENAME
+from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
+from atomic_agent.fusion.direct.finding import RENAME, words
 
 SYSTEM = "You are an expert programmer. Reply with the new code in one code block."
 LANGUAGES = {".py": "python", ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript"}
@@ -24,19 +24,20 @@ RESHAPES = re.compile(
 )
 HEADING = re.compile(r'(?:.*[(,]\n)*.*[:{]\n(?:[ \t]+(?:"""(?s:.*?)"""|(?:#|//).*)\n)*')
 
-# mend: the code and its failing test. edit: the code alone, since a test also misleads.
-# afresh: only its heading, since a small model tends to copy the bug that it is shown.
-Style = Literal["mend", "edit", "afresh"]
-TRIES: tuple[tuple[Style, float], ...] = (
-    ("mend", 0.0),
-    ("edit", 0.0),
-    ("afresh", 0.0),
-    ("mend", 0.9),
-    ("edit", 0.9),
-    ("afresh", 0.8),
-    ("mend", 1.2),
-    ("edit", 1.2),
-)
+SWAPS = [
+    it.split()
+    for it in ("+ - * / // %", "< <= > >= == !=", "=== !==", "= += -= *=", "and or", "&& ||")
+]
+SWAPS += [it.split() for it in ("0 1 2", "True False", "true false", "min max", "any all")]
+SWAPPABLE = re.compile(r"(?<= )[-+*/%<>=!&|]+(?= )|(?<![\w.])\w+\b(?!\.)")
+MOST_BLANKS = 4
+
+# mend: it sees the code and its failing test. edit: the code alone, since a test also misleads.
+# afresh: only the heading, since a small model tends to copy the bug that it is shown.
+# blanks: the same, but the grammar holds it to the old code in all but a few operators.
+Style = Literal["mend", "edit", "afresh", "blanks"]
+FIRST_TRIES: tuple[Style, ...] = ("mend", "edit", "blanks", "afresh")
+LATER_TRIES: tuple[Style, ...] = ("mend", "blanks", "edit", "afresh")
 
 
 class Job(Struct, frozen=True):
@@ -47,31 +48,83 @@ class Job(Struct, frozen=True):
 
 def request(excerpt: Excerpt, job: Job, number: int) -> Request:
     """The request for an excerpt's draft of that number, from 0."""
-    style, temperature = TRIES[number if number < len(TRIES) else 3 + number % 5]
-    if style == "afresh" and not (
-        excerpt.kind == "function" and excerpt.text[len(_heading(excerpt)) :].count("\n") <= SHORT
-    ):
-        style, temperature = "edit", 0.7
+    later = number - len(FIRST_TRIES)
+    style = FIRST_TRIES[number] if later < 0 else LATER_TRIES[later % len(LATER_TRIES)]
+    temperature = 0.0 if later < 0 else 0.7 if style == "afresh" else 1.0
+    body = excerpt.text[len(_heading(excerpt)) :]
     if excerpt.kind == "addition" or not excerpt.lines:
-        style, temperature = "afresh", 0.8 if number else 0.0
-    opening, fence = _opening(excerpt, job.goal), _fence(excerpt)
-    line = r"[^`\n] [^\n]*" if fence == "```" else r'"`"{0,3} ([^`\n] [^\n]*)?'
-    more = "" if excerpt.kind == "line" else rf'(({line})? "\n")*'
-    start = json.dumps(f"{fence}{_language(excerpt)}\n{opening}", ensure_ascii=False)
+        style, temperature = "afresh", 0.7 if number else 0.0
+    elif (style == "blanks" and not (_heading(excerpt) and _blanks(excerpt))) or (
+        style == "afresh" and (excerpt.kind != "function" or body.count("\n") > SHORT)
+    ):
+        style, temperature = "edit", 0.8
+    fence = _fence(excerpt)
+    code = _skeleton(excerpt, number // 4) if style == "blanks" else _free(excerpt, job.goal)
+    opening = _literal(f"{fence}{_language(excerpt)}\n")
     return Request(
         SYSTEM,
         [*EXAMPLES, _ask(excerpt, job, style)],
-        grammar=rf'root ::= {start} [^`\n] [^\n]* "\n" {more} "{fence}"',
+        grammar=f'root ::= {opening} {code} "{fence}"',
         max_output=len(excerpt.text) // 2 + (300 if excerpt.lines else 1000),
         temperature=temperature,
     )
+
+
+def _free(excerpt: Excerpt, goal: str) -> str:
+    line = r"[^`\n] [^\n]*" if _fence(excerpt) == "```" else r'"`"{0,3} ([^`\n] [^\n]*)?'
+    more = "" if excerpt.kind == "line" else rf'(({line})? "\n")*'
+    return rf'{_literal(_opening(excerpt, goal))} [^`\n] [^\n]* "\n" {more}'
+
+
+def _blanks(excerpt: Excerpt) -> list[tuple[re.Match[str], list[str]]]:
+    """Where a slip of one token may lie, and what could stand there."""
+    text = excerpt.text
+    return [
+        (found, options)
+        for found in SWAPPABLE.finditer(text, len(_heading(excerpt)))
+        for options in SWAPS
+        # A variable's first assignment cannot be anything else.
+        if found[0] in options and not (found[0] == "=" and _sets_first(text[: found.start()]))
+    ]
+
+
+def _sets_first(before: str) -> bool:
+    name = "".join(re.findall(r"\w+", before.rpartition("\n")[2])[-1:])
+    return len(re.findall(rf"\b{name}\b", before)) < 2
+
+
+def _skeleton(excerpt: Excerpt, turn: int) -> str:
+    """The old code with a few blanks. After the first turn there is one, and it has to change."""
+    blanks, parts, at = _blanks(excerpt), [], 0
+    if turn:
+        found, options = blanks[(turn - 1) % len(blanks)]
+        blanks = [(found, [it for it in options if it != found[0]])]
+    for found, options in blanks[:MOST_BLANKS]:
+        choice = " | ".join(map(_literal, options))
+        parts += [_literal(excerpt.text[at : found.start()]), f"({choice})"]
+        at = found.end()
+    return " ".join([*parts, _literal(excerpt.text[at:])])
+
+
+def _literal(text: str) -> str:
+    # GBNF has JSON's escapes, but for these two.
+    escaped = {"\\b": "\\u0008", "\\f": "\\u000c"}
+    quoted = json.dumps(text, ensure_ascii=False)
+    return re.sub(r"\\.", lambda it: escaped.get(it[0], it[0]), quoted)
 
 
 def _ask(excerpt: Excerpt, job: Job, style: Style) -> User:
     # What is the same in every draft comes first, where the server's cache serves it.
     parts = [job.background, f"Task for {excerpt.path}: {job.goal}"]
     tests = "\n".join(job.failing)
-    if style == "afresh":
+    if style in ("afresh", "blanks"):
+        used = set(words(excerpt.text)) - {excerpt.name}
+        constants = [
+            it.text.strip()
+            for it in definitions(Excerpt("", excerpt.lines, 0, len(excerpt.lines)))
+            if it.kind == "constant" and it.name in used and len(it.text) < 200
+        ]
+        parts.append(f"It can use: {'; '.join(constants[:5])}" if constants else "")
         wanted = _heading(excerpt).strip() or excerpt.name
         if excerpt.kind == "addition" and excerpt.lines:
             above = "".join(excerpt.lines[max(excerpt.first - ABOVE, 0) : excerpt.first])
@@ -143,6 +196,13 @@ EXAMPLES = (
         "edit",
         'function label(user) {\n  if (!user) {\n    return "guest";\n  }\n'
         "  return user.name;\n}\n",
+    ),
+    *_example(
+        "tags.py",
+        'def tag(text):\n    return text.rstrip(".")\n',
+        Job("tag should also use capitals.", ['assert tag("new.") == "NEW"']),
+        "mend",
+        'def tag(text):\n    return text.rstrip(".").upper()\n',
     ),
     *_example(
         "numbers.py",

@@ -84,18 +84,18 @@ def targets(
     named = [it for it in ranked if it.kind == "function" and clues.score(it) >= NAMED]
     asked = [it for it in ranked if not it.lines or (it.path in patterns and clues.names(it.path))]
     every = [it for it in ranked if it.path in patterns]
-    failing = [it for it in named if it.name in words(failure)]
-    likeliest = _one_a_file([best, *asked])
-    together = _apart([best, *named, *_one_a_file([best, *named, *every])])
+    # A name after "use" or "like" is only mentioned.
+    joined = [it for it in named if re.search(rf"(\band|[.;]) +`?{it.name}\b", clues.goal)]
     if not failure:
-        # A name after "use" or "like" is only mentioned.
-        joined = [it for it in named if re.search(rf"(\band|[,.;]) +`?{it.name}\b", clues.goal)]
         return [_apart([best, *joined, *_one_a_file([best, *asked, *every])])]
-    called = [it for it in ranked if it.kind != "text" and it.name in words(best.text)]
-    singles = [(it,) for it in [*failing, *called, *ranked] if it not in likeliest]
-    return list(dict.fromkeys([likeliest, together, *_quoted_line(best, clues.goal), *singles]))[
-        :MOST_TARGETS
-    ]
+    likeliest = _apart([best, *joined, *_one_a_file([best, *asked])])
+    together = _apart([best, *named, *_one_a_file([best, *named, *every])])
+    called = [it for it in ranked if it.kind == "function" and it.name in words(best.text)]
+    # Bending a constant that nothing names is the likeliest way to pass for the wrong reason.
+    likely = [it for it in ranked if it.kind == "text" or clues.score(it) >= 1]
+    singles = [(it,) for it in [*named, *called, *likely, *(ranked if not best.name else [])]]
+    tries = [likeliest, together, *_quoted_line(best, clues.goal), *singles]
+    return list(dict.fromkeys(tries))[:MOST_TARGETS]
 
 
 def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerpt, float]:

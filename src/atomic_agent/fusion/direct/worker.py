@@ -14,7 +14,7 @@ from atomic_agent.fusion.direct.targets import Target, open_files, targets
 from atomic_agent.fusion.roles import Assignment, Desk
 from atomic_agent.loop.asking import ask
 
-DRAFTS = 4  # in each attempt
+DRAFTS = 5  # in each attempt
 ANSWERING = "Answer the question briefly, from the files if there are any. Do not guess."
 
 
@@ -72,9 +72,9 @@ class Direct:
     async def _draft(self, desk: Desk) -> dict[str, str]:
         """The new text of each file that it changes."""
         number, (likeliest, *others) = self._drafts.total(), self._targets
-        # The likeliest gets the first three drafts, and then every other one.
-        elsewhere = others and number > 2 and number % 2
-        target = others[(number // 2 - 1) % len(others)] if elsewhere else likeliest
+        # The likeliest gets the first four drafts, and then two in three.
+        elsewhere = others and number > 3 and number % 3 == 1
+        target = others[(number // 3 - 1) % len(others)] if elsewhere else likeliest
         tried = self._drafts[target]
         self._drafts[target] += 1
         changes: dict[str, list[tuple[Excerpt, str]]] = {}

@@ -31,6 +31,9 @@ class LlamaModel(ChatModel):
 
     def body(self, request: Request) -> Json:
         body = super().body(request)
+        if request.temperature:
+            # The server's own cut-offs come first, and leave a sure model nothing to vary.
+            body |= {"top_p": 1, "min_p": 0.005}
         if tools := body.get("tools"):
             # The server makes its grammar from `tools`, in the model's own syntax for calls.
             # The template's variable of that name is set apart, so the prompt keeps them all.
