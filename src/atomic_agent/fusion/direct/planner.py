@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.events import Notice, TaskResult
+from atomic_agent.core.events import Notice, TaskResult, ToolFinished
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Assistant, Json, Message, User
 from atomic_agent.core.model import Model, Request
@@ -45,6 +45,9 @@ COMMAND = re.compile(r"`((?:python3?|pytest|node|npm|cargo|go|make|sh|bash|uv)(?
 async def guided(model: Model, shop: Shop, saved: Iterable[str], may_change: bool) -> str:
     """Run the turn, and return its text. That of a change is the host's report, not the model's."""
     settle(shop.log)
+    if tasks(turn := shop.log.turn()):  # it is resumed, and must not do its work again
+        last = next(it for it in reversed(turn) if isinstance(it, ToolFinished))
+        return last.final or last.text
     request = shop.request
     # The host's searches are no calls of the model's, so they stay out of the conversation.
     gate = shop.gate.spawn("planner", shop.gate.tools, shop.folder, Log())
