@@ -183,7 +183,8 @@ EDITS = [
     ),
     Edit(
         "parity.c",
-        "int is_odd(int n) {\n    return n % 2 == 0;\n}\n\nint next(int n) {\n    return n + 1;\n}\n",
+        "int is_odd(int n) {\n    return n % 2 == 0;\n}\n\n"
+        "int next(int n) {\n    return n + 1;\n}\n",
         "is_odd is the wrong way round.",
         ["is_odd(3)", "!is_odd(4)"],
         ["is_odd(7)", "!is_odd(0)", "next(1) == 2"],
