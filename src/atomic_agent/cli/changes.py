@@ -16,9 +16,11 @@ from atomic_agent.workspace.history import ChangeSet, History, owner
 def arguments(parser: argparse.ArgumentParser) -> None:
     actions = ("list", "show", "apply", "discard")
     parser.add_argument("action", nargs="?", choices=actions, default="list", help="default: list")
-    parser.add_argument("id", nargs="?", help="default: the latest, or to apply the latest kept")
+    text = "a change set (default: the latest; to apply, the latest that was kept)"
+    parser.add_argument("id", nargs="?", help=text)
     workspace_option(parser)
     json_option(parser)
+    parser.epilog = "Finished work that was not applied is kept here. `undo` takes back the rest."
 
 
 def main(options: argparse.Namespace) -> None:

@@ -23,6 +23,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("key", nargs="?", help='as in TOML, such as models."lab/big".context')
     parser.add_argument("value", nargs="?", help="a TOML value, or plain text")
     json_option(parser)
+    parser.epilog = "For example: `atomic-agent config set daily_budget 5`."
 
 
 def main(options: argparse.Namespace) -> None:

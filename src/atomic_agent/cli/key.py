@@ -23,6 +23,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", help="a provider, such as openai, or a key's variable")
     parser.add_argument("extra", nargs="*", help=argparse.SUPPRESS)
     json_option(parser)
+    parser.epilog = "`atomic-agent key set openai` asks for the key, or reads it from a pipe."
 
 
 def main(options: argparse.Namespace) -> None:

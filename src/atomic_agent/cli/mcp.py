@@ -28,20 +28,20 @@ from atomic_agent.workspace.folder import existing_folder
 def arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_subparsers(dest="action", required=True).add_parser
     listing = action("list", help="show your servers and the project's, starting none")
-    add = action(
-        "add", help="add a server: NAME URL, or NAME -- COMMAND [ARGUMENT]..."
-    ).add_argument
-    add("name")
+    add = action("add", help="add a server, as NAME URL or as NAME -- COMMAND").add_argument
+    add("name", help="what to call it; its tools are named mcp.NAME.TOOL")
     add("target", nargs="+", help="a URL, or a command and its arguments")
-    add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="for a command")
-    add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="for a URL")
+    text = "a variable for a command; repeat for more"
+    add("-e", "--env", action="append", default=[], metavar="NAME=VALUE", help=text)
+    text = "a header for a URL; repeat for more"
+    add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help=text)
     add("--sse", action="store_true", help="the URL speaks the older SSE transport")
     add("--overwrite", action="store_true", help="replace a server of the same name")
-    action("remove", help="remove a server, and its login").add_argument("name")
+    remove = action("remove", help="remove a server, and its login")
     show = action("show", help="start a server, and list its tools")
     login = action("login", help="sign in to a server, in your browser")
-    for it in (show, login):
-        it.add_argument("name")
+    for it in (remove, show, login):
+        it.add_argument("name", help="as in `mcp list`")
     for it in (listing, show, login):
         workspace_option(it)
         json_option(it)

@@ -10,6 +10,7 @@ from atomic_agent.knowledge.memory import Memory, Note, fact_key
 from atomic_agent.store.state import state_folder
 
 SHOWN = 20  # notes
+KEY = "the fact's name, such as editor"
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,16 +18,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     listing = action("list", help="show the facts, and then the notes")
     listing.add_argument("--notes", action="store_true", help="show only the notes, and all")
     setting = action("set", help="pin a fact, which every conversation is told")
-    setting.add_argument("key")
-    setting.add_argument("value", nargs="+")
-    action("remove", help="hide a fact from the agent").add_argument("key")
+    setting.add_argument("key", help=KEY)
+    setting.add_argument("value", nargs="+", help="what it says")
+    action("remove", help="hide a fact from the agent").add_argument("key", help=KEY)
     history = action("history", help="show every version of a fact, or of all")
-    history.add_argument("key", nargs="?")
-    action("note", help="store a note, which is found by search").add_argument("text", nargs="+")
+    history.add_argument("key", nargs="?", help=KEY)
+    noting = action("note", help="store a note, which is found by search")
+    noting.add_argument("text", nargs="+", help="the note")
     recall = action("recall", help="search the notes")
-    recall.add_argument("text", nargs="+")
-    recall.add_argument("--limit", type=count, default=10, metavar="N", help="default: 10")
-    action("forget", help="delete a note").add_argument("id", type=count)
+    recall.add_argument("text", nargs="+", help="words to look for")
+    recall.add_argument(
+        "--limit", type=count, default=10, metavar="N", help="at most (default: 10)"
+    )
+    action("forget", help="delete a note").add_argument("id", type=count, help="its number")
     for it in (listing, history, recall):
         json_option(it)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from contextlib import closing, suppress
 from typing import Any, get_args
 
 from atomic_agent.core.events import Mode
@@ -23,11 +24,15 @@ def agent_options(parser: argparse.ArgumentParser) -> None:
     crew = parser.add_mutually_exclusive_group().add_argument
     crew("--worker", action="append", metavar="REF", help="a model that writes; repeat for more")
     crew("--solo", action="store_true", help="use no workers")
-    add("--mode", choices=get_args(Mode), default="default", help="what may run unasked")
-    add("--no-approval", action="store_const", const="bypass", dest="mode", help="--mode bypass")
+    text = "default asks first, plan changes nothing, auto works in the project unasked, "
+    text += "and bypass never asks"
+    add("--mode", choices=get_args(Mode), default="default", help=text)
+    text = "the same as --mode bypass"
+    add("--no-approval", action="store_const", const="bypass", dest="mode", help=text)
     workspace_option(parser)
     add("--budget", type=dollars, metavar="USD", help="a hard limit on each turn's cost")
-    add("--max-steps", type=count, default=MAX_STEPS, metavar="N", help="requests in one turn")
+    text = f"the most requests to the model in one turn (default: {MAX_STEPS})"
+    add("--max-steps", type=count, default=MAX_STEPS, metavar="N", help=text)
 
 
 def agent_settings(options: argparse.Namespace) -> dict[str, Any]:
@@ -53,8 +58,6 @@ def session_settings(options: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `Agent` that `session_options` stand for."""
     if not (options.latest or options.session):
         return {}
-    from contextlib import closing
-
     from atomic_agent.core.errors import UsageError
     from atomic_agent.store.sessions import Sessions
     from atomic_agent.store.state import state_folder
@@ -69,12 +72,14 @@ def session_settings(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def dollars(text: str) -> float:
-    if not 0 <= (amount := float(text.removeprefix("$"))) < math.inf:
-        raise ValueError(text)
-    return amount
+    with suppress(ValueError):
+        if 0 <= (amount := float(text.removeprefix("$"))) < math.inf:
+            return amount
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 0.50")
 
 
 def count(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise ValueError(text)
-    return number
+    with suppress(ValueError):
+        if 1 <= (number := int(text)) < 2**63:
+            return number
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")

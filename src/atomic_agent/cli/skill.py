@@ -19,11 +19,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_subparsers(dest="action", required=True).add_parser
     listing = action("list", help="show your skills and the project's")
     show = action("show", help="print a skill")
-    show.add_argument("name")
+    show.add_argument("name", help="as in `skill list`")
     adding = action("install", help="install one skill, or all that a source holds")
     adding.add_argument("source", help="a folder, or a git URL with an optional #PATH")
     adding.add_argument("--overwrite", action="store_true", help="replace one of the same name")
-    action("uninstall", help="delete one of your skills").add_argument("name")
+    removing = action("uninstall", help="delete one of your skills")
+    removing.add_argument("name", help="as in `skill list`")
     project = action("project", help="trust a project's rules, skills, checks and MCP servers")
     text = "on trusts them as they are now; with neither, they are listed"
     project.add_argument("switch", nargs="?", choices=("on", "off"), help=text)

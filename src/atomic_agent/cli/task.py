@@ -34,7 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "resume": "let a paused task run again",
     }.items():
         action = actions.add_parser(name, help=text)
-        action.add_argument("id")
+        action.add_argument("id", help="as in `task list`")
         shared.json_option(action)
         if name == "resume":
             action.add_argument("--workspace", metavar="DIR", help="move it to this folder")
