@@ -14,6 +14,7 @@ from atomic_agent.commands import welcome
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.welcome import Option
 from atomic_agent.core.errors import AgentError
+from atomic_agent.core.extras import install_line
 from atomic_agent.store.config import load_config
 from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.lines import BLANK, keys, render, wrap
@@ -24,7 +25,7 @@ PLANNER = (
     "Which model should lead? /model changes it later."
 )
 WORKER = "Which model should write? Workers run on your own hardware, free of charge."
-NO_WORKER = "None was found. For Fusion, start Ollama, or: pip install 'atomic-agent[local]'"
+NO_WORKER = "None was found. For Fusion, start Ollama, or install the local extra: "
 IMPORT = "Skills, MCP servers, memory and conversations can come along. Keys stay where they are."
 
 
@@ -90,7 +91,7 @@ async def first_run(app: App[Any], state: str, workers: Sequence[str] | None) ->
             continue
         worker: Option | None = solo
         if workers is None and not planner.local:
-            text = WORKER if found.workers else NO_WORKER
+            text = WORKER if found.workers else NO_WORKER + install_line("local")
             worker = await pick(f"{planner.label} will plan", text, [*found.workers, solo], "back")
         if worker:
             break

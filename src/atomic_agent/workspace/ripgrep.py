@@ -22,7 +22,7 @@ def _program() -> str:
         found = os.path.join(folder, "rg.exe" if sys.platform == "win32" else "rg")
         if os.path.isfile(found) and os.access(found, os.X_OK):
             return found
-    raise ToolError("ripgrep (rg) is missing. Install it, or install atomic-agent again.")
+    raise ToolError("ripgrep (rg) is missing. Install it, or reinstall the agent.")
 
 
 def _command(root: str, hidden: tuple[str, ...], *options: str) -> list[str]:
