@@ -17,6 +17,7 @@ VERSION = "1"
 PATIENCE = 15.0  # seconds without a heartbeat, after which a process counts as dead
 BEAT = 1.0
 LEFT = -1
+LIVE = ("DELAYED", "ENQUEUED", "PENDING")
 
 MIGRATIONS = [["CREATE TABLE heartbeats (app TEXT, id TEXT, beat BIGINT, PRIMARY KEY (app, id))"]]
 
@@ -106,3 +107,11 @@ class Executor:
             self._sql("DELETE FROM heartbeats WHERE app = ? AND id = ?", self._app, name)
             if self._locks and here.get(name) is False:
                 presence.forget(self._locks, name)
+
+
+def sweep() -> set[str]:
+    """Delete ended workflows, so that work left open can be queued again. Returns the others."""
+    workflows = DBOS.list_workflows(load_input=False, load_output=False)
+    if ended := [it.workflow_id for it in workflows if it.status not in LIVE]:
+        DBOS.delete_workflows(ended)
+    return {it.workflow_id for it in workflows if it.status in LIVE}

@@ -14,7 +14,7 @@ import msgspec
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
 from sqlalchemy.exc import DBAPIError
 
-from atomic_agent.background.durable import PATIENCE, Executor
+from atomic_agent.background.durable import PATIENCE, Executor, sweep
 from atomic_agent.background.run import Holding, Superseded
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.text import line
@@ -25,7 +25,6 @@ QUEUE = "tasks"
 TICK = 0.5
 SWEEP = 3.0
 RETELL = 30.0  # seconds before a result that could not be sent is tried again
-LIVE = ("DELAYED", "ENQUEUED", "PENDING")
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ class Worker:
             try:
                 if time.monotonic() - swept > SWEEP:
                     swept = time.monotonic()
-                    self._sweep()
+                    self._offered = sweep()
                 busy = self._offer()
                 if not self._telling.is_alive():
                     if until_idle and not busy:
@@ -105,13 +104,6 @@ class Worker:
                 DBOS.wake_queue(QUEUE)
             busy = busy or (due <= time.time() and self._has(workspace))
         return busy
-
-    def _sweep(self) -> None:
-        """Delete the workflows that have ended, so that a run left open is queued again."""
-        workflows = DBOS.list_workflows(load_input=False, load_output=False)
-        self._offered = {it.workflow_id for it in workflows if it.status in LIVE}
-        if ended := [it.workflow_id for it in workflows if it.status not in LIVE]:
-            DBOS.delete_workflows(ended)
 
     def _has(self, workspace: str) -> bool:
         # With no other machine to wait for, a run whose folder is gone should fail and say so.

@@ -5,7 +5,7 @@ import pkgutil
 from importlib import import_module, resources
 
 from starlette.applications import Starlette
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp
@@ -15,39 +15,12 @@ from atomic_agent.desktop.desk import Desk
 from atomic_agent.desktop.view import View
 from atomic_agent.web.assets import assets
 from atomic_agent.web.calls import call
-from atomic_agent.web.guards import Guard, matches, new_secret
+from atomic_agent.web.door import Door
+from atomic_agent.web.guards import Guard, matches
 from atomic_agent.web.live import live
-from atomic_agent.web.server import Server
 
 HINT = "Only Atomic Agent's own window gets in. Open the address that it printed when it started."
 REFRESH = 3  # seconds until what other processes stored is shown
-
-
-class Door:
-    """The page has the secret in its query, and all that it loads has it in its path.
-
-    There is no cookie: a browser would send that to every other port of this machine too.
-    """
-
-    def __init__(self, server: Server) -> None:
-        self.server = server
-        self.secret = new_secret()
-        self.url = f"{server.url}/?token={self.secret}"
-        self._ticket = ""
-
-    def single_use_url(self) -> str:
-        """For a browser's command line, which other programs can read."""
-        self._ticket = new_secret()
-        return f"{self.server.url}/?token={self._ticket}"
-
-    def admit(self, request: HTTPConnection) -> bool:
-        if request.scope["path"] != "/":
-            return matches(request.scope["path"].lstrip("/").partition("/")[0], self.secret)
-        token = request.query_params.get("token")
-        if matches(token, self._ticket):
-            self._ticket = ""
-            return True
-        return matches(token, self.secret)
 
 
 def application(desk: Desk, door: Door) -> ASGIApp:

@@ -5,10 +5,11 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from atomic_agent.desktop.app import Door, application
+from atomic_agent.desktop.app import application
 from atomic_agent.desktop.browser import browse
 from atomic_agent.desktop.desk import Desk, Frame
 from atomic_agent.store.sessions import Sessions
+from atomic_agent.web.door import Door
 from atomic_agent.web.server import Server
 
 NO_WEB_VIEW = "There is no web view here, so the browser opens. Ctrl+C or Quit ends the app."

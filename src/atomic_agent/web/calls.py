@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.extras import needs
-from atomic_agent.web.guards import problem
+from atomic_agent.web.guards import Problem, problem
 
 
 def call(
@@ -37,7 +37,7 @@ def call(
             with needs("all"):
                 result = await function(subject(request), **msgspec.structs.asdict(arguments))
         except (AgentError, OSError, ValueError, sqlite3.Error) as error:
-            return problem(400, str(error))
+            return problem(error.status if isinstance(error, Problem) else 400, str(error))
         finally:
             after()
         return Response(msgspec.json.encode(result), media_type="application/json")

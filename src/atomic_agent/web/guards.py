@@ -1,5 +1,6 @@
 """What every request passes before an application sees it."""
 
+import hashlib
 import hmac
 import secrets
 from collections.abc import Callable, Collection
@@ -9,6 +10,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from atomic_agent.core.errors import AgentError
 
 BODY_LIMIT = 32 << 20
 
@@ -28,8 +31,21 @@ HEADERS = {
 Admit = Callable[[HTTPConnection], bool]
 
 
+class Problem(AgentError):
+    """An error that has an HTTP status of its own."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def new_secret() -> str:
     return secrets.token_urlsafe(32)
+
+
+def hashed(secret: str) -> str:
+    """What is stored in a secret's place."""
+    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def matches(given: str | None, secret: str) -> bool:

@@ -156,9 +156,10 @@ function outcomeMark(outcome) {
 }
 
 const VIEWS = {
-  user: ({ text, files, images }) =>
+  user: ({ text, files, images, by }) =>
     h(
       ".said",
+      by && h(".author", by),
       images > 0 && h(".attached", icon("clip"), ` ${counted(images, "image")}`),
       files.map(([name, content]) =>
         fold(".attached", [icon("file"), name], h("pre.output", content)),
