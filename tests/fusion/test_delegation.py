@@ -151,7 +151,7 @@ def test_d8_ctrl_c_stops_workers_and_keeps_finished_work(machine, server):
     server.script("big", delegate(task("a", ["a"]), task("b", ["b"], after=["a"])))
     server.scripts["small"] = by_task(a=[write("a", "a")], b=[shell("sleep 300")])
     process = machine.start("run", "--json", "--mode", "auto", "Go.")
-    until(lambda: any(it.name() == "sleep" for it in machine.processes()))
+    until(lambda: any(it.info["name"] == "sleep" for it in machine.processes()))
     process.send_signal(signal.SIGINT)
     ended = finish(process)
     assert (ended.code, ended.last["status"]) == (130, "aborted")

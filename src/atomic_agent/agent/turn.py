@@ -42,7 +42,7 @@ class Turn:
         warming = asyncio.create_task(agent.pool.warm())  # while the planner thinks
         try:
             await (self._knowledge.begin(agent.model, None) if resumed else self._start())
-            agent.folder.turn = f"{agent.session}-{len(log.events) - len(log.turn())}"
+            self._name_turn()
             await self.loop.meter.check([agent.model, *agent.pool.models])
             if resumed:
                 from atomic_agent.fusion.recovery import recover
@@ -76,6 +76,11 @@ class Turn:
             lambda task: known.notes(pool.models, task.files or (), task.goal, task.skill),
         )
 
+    def _name_turn(self) -> None:
+        """Have changes belong to the log's latest turn."""
+        start = len(self._log.events) - len(self._log.turn())
+        self._agent.folder.turn = f"{self._agent.session}-{start}"
+
     async def _answer(self) -> str:
         agent = self._agent
         if agent.model.info.style == "direct":
@@ -84,14 +89,19 @@ class Turn:
             saved = self._knowledge.saved_checks | agent.checks
             return await guided(agent.model, self.shop(), saved, agent.mode != "plan")
         answer = await self.loop.run()
-        if self._role == "solo" and (unmet := open_tasks(self._log.turn())):
-            from atomic_agent.fusion.delegation import review
+        if self._role == "solo" and open_tasks(self._log.turn()):
+            from atomic_agent.fusion.amends import review
 
-            await review(self.shop(), unmet, [], changed=True)
+            await review(self._log, self.shop().checker(), {})
         return answer
 
     async def _start(self) -> None:
         agent, asked = self._agent, self._asked
+        if agent.unfinished:
+            from atomic_agent.fusion.recovery import wind_up
+
+            self._name_turn()
+            wind_up(self._log, agent.folder)
         settle(self._log)
         context = []
         try:

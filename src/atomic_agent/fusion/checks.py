@@ -75,13 +75,15 @@ class Checks:
         self._results: dict[object, CheckResult] = {}
         self._running = defaultdict[object, asyncio.Lock](asyncio.Lock)
         self._network = asyncio.Lock()  # such checks share the user's databases
+        # Hundreds at once would run out of memory or time, and that would count as failing.
+        self._slots = asyncio.Semaphore(max(os.cpu_count() or 1, 4))
 
     async def run(
         self, checks: Iterable[str], edits: Edits, task: str | None, stage: Stage
     ) -> list[CheckResult]:
-        results = []
+        results, tree = [], frozenset(edits.items())
         for check in dict.fromkeys(checks):
-            key = (check, frozenset(edits.items()))
+            key = (check, tree)
             async with self._running[key]:
                 fresh = key not in self._results
                 if fresh:
@@ -109,7 +111,7 @@ class Checks:
         decision = await self._gate.authorize("shell.run", intent, preview, saved=bool(lack))
         grant = msgspec.structs.replace(decision.grant, network=saved.network, variables=saved.env)
         timeout = saved.timeout or self._timeout
-        async with self._network if saved.network else contextlib.nullcontext():
+        async with self._network if saved.network else contextlib.nullcontext(), self._slots:
             began = time.monotonic()
             with self._folder.view() as view:
                 view.put(edits)

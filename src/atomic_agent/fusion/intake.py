@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from atomic_agent.core.errors import AgentError, ToolError
 from atomic_agent.core.tool import Tool
 from atomic_agent.fusion.checks import expand
 from atomic_agent.fusion.job import Job, Shop
-from atomic_agent.fusion.plan import Plan, Task
-from atomic_agent.fusion.scope import Scope
-from atomic_agent.loop.turn import tasks
-from atomic_agent.workspace.entries import Edits, entry_at
+from atomic_agent.fusion.plan import Plan
+from atomic_agent.fusion.resuming import earlier_work
+from atomic_agent.fusion.scope import Scope, spelled_out
 
 
 def admit(plan: Plan, shop: Shop) -> list[Job]:
@@ -27,13 +28,16 @@ def admit(plan: Plan, shop: Shop) -> list[Job]:
 
     jobs = {}
     for task in plan.tasks:
-        job = jobs[task.id] = Job(task, Scope(()), [], "", {})
+        job = jobs[task.id] = Job(task, Scope(()), [], "", [])
         with noting(task.id):
-            job.scope = Scope.of(task.files or (), shop.folder)
+            files = [it for name in task.files or () for it in spelled_out(name, shop.folder.root)]
+            job.task, job.scope = replace(task, files=tuple(files)), Scope.of(files, shop.folder)
         with noting(task.id):
             job.extras = [_granted(name, shop) for name in dict.fromkeys(task.tools)]
         with noting(task.id):
-            job.notes, job.resumed = shop.notes(task), _resumed(task, shop)
+            job.notes = shop.notes(job.task)
+        with noting(task.id):
+            job.resumed = earlier_work(task.resume, shop) if task.resume else []
     for name, checks in [("checks", plan.checks), *((it.id, it.checks) for it in plan.tasks)]:
         for check in checks:
             with noting(name):
@@ -61,20 +65,3 @@ def _granted(name: str, shop: Shop) -> Tool[Any]:
     ):
         raise ToolError(f"Workers never get {name}.")
     return tool
-
-
-def _resumed(task: Task, shop: Shop) -> Edits:
-    if not task.resume:
-        return {}
-    earlier = [it for it in tasks(shop.log.events) if it.id == task.resume]
-    if not earlier:
-        raise ToolError(f"resume names {task.resume}, which is no earlier task.")
-    if not earlier[-1].kept:
-        return {}
-    # A file that the user has changed since starts from their version.
-    return {
-        change.path: change.new
-        for change in shop.folder.history.get(earlier[-1].kept).changes
-        if change.path in earlier[-1].files
-        and entry_at(f"{shop.folder.root}/{change.path}") == change.old
-    }

@@ -9,13 +9,14 @@ from msgspec import Struct, field
 from atomic_agent.core.events import PASSED, Role, TaskResult, TaskStatus
 from atomic_agent.core.log import Log
 from atomic_agent.core.tool import Tool
+from atomic_agent.fusion.checks import Checks
 from atomic_agent.fusion.plan import Task
 from atomic_agent.fusion.roles import Hire
 from atomic_agent.fusion.scope import Scope
 from atomic_agent.gate.dispatch import Gate, Toolbox
 from atomic_agent.loop.budget import Meter
 from atomic_agent.store.config import FusionSettings, NamedCheck
-from atomic_agent.workspace.entries import Edits
+from atomic_agent.workspace.entries import Change, Edits
 from atomic_agent.workspace.folder import Folder
 
 
@@ -37,24 +38,31 @@ class Shop(Struct, frozen=True):
         """A gate without tools, for what the host itself does on a role's behalf."""
         return self.gate.spawn(role, Toolbox([]), self.folder, Log())
 
+    def checker(self) -> Checks:
+        """It remembers results, so it is good only while nothing else changes the workspace."""
+        timeout = self.settings.check_timeout
+        return Checks(self.folder, self.judge("worker"), self.log, self.checks, timeout)
+
 
 class Job(Struct, eq=False):
     task: Task
     scope: Scope
     extras: list[Tool[Any]]
     notes: str
-    resumed: Edits
+    resumed: list[Change]
     builds_on: list["Job"] = []  # every earlier job that it waits for, directly or not
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     deadline: asyncio.Timeout | None = None
     status: TaskStatus | None = None  # a pass is provisional until the change set has landed
     detail: str = ""
+    base: Edits = {}  # what the jobs that it builds on have changed
     edits: Edits = {}
     installed: set[str] = set()  # the edits that a command with the network made
     files: list[str] = []
     dropped: list[str] = []
     failed_before: bool = False
     kept: str | None = None
+    stopped: bool = False  # by the user, which nothing overrides
     reported: bool = False
 
     @property
@@ -62,7 +70,8 @@ class Job(Struct, eq=False):
         return self.status in PASSED
 
     def end(self, status: TaskStatus, detail: str = "") -> None:
-        self.status, self.detail = status, detail
+        if not self.stopped:
+            self.status, self.detail = status, detail
 
     def skip_if_blocked(self) -> bool:
         blockers = [it for it in self.builds_on if it.task.id in self.task.after and not it.passed]
@@ -71,10 +80,10 @@ class Job(Struct, eq=False):
         return bool(blockers)
 
     def stop(self) -> None:
-        if self.status is None:
-            self.end("failed", "The user stopped it.")
-            if self.deadline and not self.deadline.expired():
-                self.deadline.reschedule(0)
+        self.end("failed", "The user stopped it.")
+        self.stopped = True
+        if self.deadline and not self.deadline.expired():
+            self.deadline.reschedule(0)
 
     def result(self, shared_checks: tuple[str, ...]) -> TaskResult:
         task = self.task

@@ -9,7 +9,8 @@ from atomic_agent.core.workspace import Workspace
 from atomic_agent.fusion.plan import Plan
 
 if TYPE_CHECKING:
-    from atomic_agent.fusion.job import Job, Shop
+    from atomic_agent.fusion.delegation import Delegation
+    from atomic_agent.fusion.job import Shop
 
 STRINGS = {"type": "array", "items": {"type": "string"}}
 TASK = schema(
@@ -36,7 +37,7 @@ class Delegate(Tool[Plan]):
 
     def __init__(self, shop: Callable[[], "Shop"]) -> None:
         self._shop = shop
-        self._jobs: list[Job] = []
+        self._running: Delegation | None = None
 
     def intent(self, arguments: Plan, workspace: Workspace) -> Intent:
         changes = any(task.kind != "question" for task in arguments.tasks)
@@ -45,14 +46,12 @@ class Delegate(Tool[Plan]):
     async def run(self, arguments: Plan, context: Context) -> Output:
         from atomic_agent.fusion.delegation import Delegation
 
-        delegation = Delegation(arguments, self._shop())
-        self._jobs = delegation.jobs
+        self._running = Delegation(arguments, self._shop())
         try:
-            return await delegation.run()
+            return await self._running.run()
         finally:
-            self._jobs = []
+            self._running = None
 
     def stop(self, task: str) -> None:
-        for job in self._jobs:
-            if job.task.id == task:
-                job.stop()
+        if self._running:
+            self._running.stop(task)

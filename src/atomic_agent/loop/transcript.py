@@ -18,6 +18,7 @@ from atomic_agent.core.messages import Assistant, Message, ToolCall, ToolResult,
 from atomic_agent.core.model import Effort
 from atomic_agent.loop import sizes
 
+DELEGATE = "fusion.delegate"
 EFFORTS: tuple[Effort, ...] = ("low", "medium", "high")
 
 
@@ -38,6 +39,7 @@ class Transcript:
         self.size = 0  # of the messages, in estimated tokens
         self.counted: tuple[int, int] | None = None  # the provider's last count, and `size` then
         self._planner = False
+        self._unread = False  # a delegation of the latest reply has a report for the model
         self._rounds: list[bool] = []  # whether each of the turn's delegations had a failure
 
     @property
@@ -70,7 +72,7 @@ class Transcript:
                     self.counted = (usage.input, self.size)
                 if message.text.strip() or message.calls:
                     self._add(message)
-                self.pending = list(message.calls)
+                self.pending, self._unread = list(message.calls), False
                 answered = message.text.strip() and not message.calls and stop == "end"
                 self.final = message.text if answered else None
             case ToolStarted():
@@ -80,9 +82,12 @@ class Transcript:
                 call = self.pending.pop(0)
                 self._add(ToolResult(call, event.text, failed, event.images))
                 self.started = False
-                # A later call that failed has to reach the model after all.
-                if event.final is not None or failed:
-                    self.final = event.final
+                # Another delegation's report, or a later call that failed, has to reach the model.
+                self._unread |= event.tool == DELEGATE and event.final is None
+                if event.final is not None and not self._unread:
+                    self.final = "\n".join(filter(None, [self.final, event.final]))
+                elif failed or self._unread:
+                    self.final = None
                 if not self.pending and self._held:
                     self._add(*self._held)
                     self._held, self.final = [], None

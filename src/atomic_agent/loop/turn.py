@@ -16,6 +16,7 @@ from atomic_agent.core.events import (
     TaskResolved,
     TaskResult,
     ToolFinished,
+    ToolStarted,
     TurnFinished,
     TurnStarted,
 )
@@ -25,6 +26,7 @@ from atomic_agent.core.text import gist
 from atomic_agent.loop.accounts import bill, solo_estimate
 from atomic_agent.loop.guards import Stuck
 from atomic_agent.loop.steps import settle
+from atomic_agent.loop.transcript import DELEGATE
 
 
 async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -> TurnFinished:
@@ -60,15 +62,25 @@ async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -
     return finished
 
 
-def tasks(events: list[Event]) -> list[TaskResult]:
-    """The finished tasks, in the order in which they were planned."""
+def delegations(events: list[Event]) -> list[list[TaskResult]]:
+    """The finished tasks of each, in the order in which they were planned."""
     rounds: list[dict[str, TaskResult | None]] = []
+    unanswered = False
     for event in events:
         if isinstance(event, DelegationStarted):
+            if unanswered:  # it is being run again, after a crash
+                rounds.pop()
             rounds.append(dict.fromkeys(card.id for card in event.tasks))
+            unanswered = True
         elif isinstance(event, TaskFinished):
             rounds[-1][event.result.id] = event.result
-    return [result for planned in rounds for result in planned.values() if result]
+        elif isinstance(event, ToolFinished):
+            unanswered = False
+    return [[result for result in planned.values() if result] for planned in rounds]
+
+
+def tasks(events: list[Event]) -> list[TaskResult]:
+    return [result for results in delegations(events) for result in results]
 
 
 def open_tasks(events: list[Event]) -> dict[int, TaskResult]:
@@ -90,7 +102,9 @@ def _status(events: list[Event], stopped: Exception | None) -> tuple[Status, str
     answers = [event.answer for event in events if isinstance(event, ApprovalAnswered)]
     # A rejection is made up for by a later approval: the user steered, and got what they wanted.
     unapproved = bool(answers) and (answers[-1] is None or answers[-1].choice == "reject")
-    denied = [it for it in events if isinstance(it, ToolFinished) and it.outcome == "denied"]
+    # A delegation's tasks speak for it, and a read that was denied leaves no change undone.
+    calls = [it for it in events if isinstance(it, ToolFinished) and it.tool != DELEGATE]
+    denied = [it for it in calls if it.outcome == "denied" and it.change]
     reasons = [str(stopped)] if stopped else []
     reasons += [f"Task {task.id}: {task.status}. {gist(task.detail)}" for task in unmet]
     if unapproved and denied and not reasons:
@@ -106,13 +120,20 @@ def _status(events: list[Event], stopped: Exception | None) -> tuple[Status, str
 
 
 def _dodged(events: list[Event]) -> bool:
-    owed = planner = False
+    """Whether a planner's change, or a faulty plan for one, was turned down and none followed."""
+    refused = faulty = sound = False
     for event in events:
         match event:
-            case TurnStarted(role=role):
-                planner = role == "planner"
-            case ToolFinished(outcome="refused", change=True):
-                owed = planner
+            case TurnStarted(role=role) if role != "planner":
+                return False
+            case DelegationStarted():
+                faulty, sound = False, True
+            case ToolStarted(intent=intent):
+                sound = intent.effect == "read"  # a plan of questions leaves no change undone
             case TaskFinished(result) if result.kind != "question":
-                owed = False
-    return owed
+                refused = False
+            case ToolFinished(tool=tool, outcome=outcome, change=change):
+                refused |= change and outcome == "refused"
+                faulty |= tool == DELEGATE and not sound
+                sound = False
+    return refused or faulty

@@ -1,0 +1,138 @@
+"""Where a job is worked on, and the evidence that ends it: a view, or the real workspace."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from atomic_agent.core.errors import Refusal
+from atomic_agent.core.events import Role, ToolFinished
+from atomic_agent.core.log import Log
+from atomic_agent.core.text import head, line, listed, tail
+from atomic_agent.core.tool import Intent, Tool
+from atomic_agent.core.workspace import Workspace
+from atomic_agent.fusion.checks import Checks, failures
+from atomic_agent.fusion.harvest import harvest
+from atomic_agent.fusion.job import Job, Shop
+from atomic_agent.workspace.entries import FOLDER, Edits
+from atomic_agent.workspace.packages import folded
+from atomic_agent.workspace.view import View
+
+FEEDBACK = 1500
+ANSWER = 2000
+
+
+class Bench(Protocol):
+    role: Role
+    tools: Sequence[Tool[Any]]  # besides those that the task was granted
+    workspace: Workspace
+
+    async def check(self) -> str:
+        """What the task's checks say of the work so far, if they fail."""
+
+    async def assess(self, said: str, log: Log) -> str | None:
+        """After an attempt: end the job, or return what is still wrong."""
+
+    def spoiled(self, log: Log) -> bool:
+        """Whether an attempt that broke off rules out another."""
+
+
+class ActionBench:
+    role: Role = "action"
+    tools: Sequence[Tool[Any]] = ()
+
+    def __init__(self, job: Job, shop: Shop) -> None:
+        self.workspace: Workspace = shop.folder
+        self._job = job
+
+    async def check(self) -> str:
+        return ""
+
+    async def assess(self, said: str, log: Log) -> str | None:
+        if not (last := last_call(log)):
+            return "It called none of its tools."
+        if last.outcome == "ok":
+            self._job.end("done", line(last.text, 200))
+        else:
+            self._job.end("denied" if last.outcome == "denied" else "failed", tail(last.text, 600))
+        return None
+
+    def spoiled(self, log: Log) -> bool:
+        return last_call(log) is not None  # it may have had its effect
+
+
+class ViewBench:
+    role: Role = "worker"
+
+    def __init__(self, job: Job, shop: Shop, checks: Checks, view: View, resumed: Edits) -> None:
+        self.tools = shop.tools
+        self.workspace: Workspace = view
+        self._job = job
+        self._shop = shop
+        self._checks = checks
+        self._view = view
+        self._refused: set[str] = set()
+        self._checked: dict[object, str] = {}  # so that a worker's own check is logged once
+        view.put(job.base | resumed)
+        view.before_write = self._guard
+
+    async def check(self) -> str:
+        self.collect()
+        return await self._failing()
+
+    async def assess(self, said: str, log: Log) -> str | None:
+        job = self._job
+        self.collect()
+        if job.task.kind == "question":
+            if not said.strip():
+                return "It gave no answer."
+            job.end("answered", head(said.strip(), ANSWER))
+            return None
+        lost = f"\nDropped, as not its files: {listed(job.dropped)}." if job.dropped else ""
+        if not job.edits:
+            return f"Nothing changed in {listed(job.scope.patterns)}.{lost}"
+        if failing := await self._failing():
+            return failing + lost
+        job.end("unverified")
+        return None
+
+    def spoiled(self, log: Log) -> bool:
+        return False
+
+    def collect(self) -> None:
+        """Note on the job what the view holds now."""
+        job, view, blobs = self._job, self._view, self._shop.folder.history.blobs
+        job.edits, dropped = harvest(view, blobs, job.scope, job.base, self._writable)
+        job.dropped = sorted(self._refused.union(dropped))
+        job.installed = view.installed()
+        files = [
+            path
+            for path, entry in job.edits.items()
+            if entry != FOLDER and (entry or not os.path.isdir(f"{view.root}/{path}"))
+        ]
+        job.files = folded(files, job.installed)
+
+    async def _failing(self) -> str:
+        job, task = self._job, self._job.task
+        if (tree := frozenset(job.edits.items())) not in self._checked:
+            results = await self._checks.run(task.checks, job.base | job.edits, task.id, "after")
+            self._checked[tree] = failures(results, FEEDBACK)
+        return self._checked[tree]
+
+    def _guard(self, path: str) -> None:
+        if not self._job.scope.covers(path):
+            self._refused.add(path)
+            yours = listed(self._job.scope.patterns) or "none, as this is a question"
+            raise Refusal(f"{path} is not one of your files ({yours}).")
+
+    def _writable(self, path: str) -> bool:
+        gate = self._shop.judge("worker")
+
+        def denied(*paths: str) -> bool:
+            return gate.decide("fs.write", Intent("write", path, paths)).verdict == "deny"
+
+        # While nothing at all may be written, the work is refused when it lands, and so kept.
+        return not denied(f"{self._shop.folder.root}/{path}") or denied()
+
+
+def last_call(log: Log) -> ToolFinished | None:
+    return next((it for it in reversed(log.events) if isinstance(it, ToolFinished)), None)

@@ -1,0 +1,203 @@
+"""Plans that are unusual but legitimate, and turns that do not go as planned."""
+
+import asyncio
+import json
+
+import pytest
+from support.machine import until
+from support.scripted import by_task, call, delegate, shell, task, write
+
+from atomic_agent import Agent
+from atomic_agent.core.events import Answer, ApprovalRequested, AttemptStarted, TaskFinished
+from atomic_agent.fusion.scope import Scope
+
+
+def has(path, text):
+    return [f"grep -q {text} {path}"]
+
+
+def writers(*names):
+    return by_task(**{name: [write(name, name)] for name in names})
+
+
+def stored(machine):
+    return [
+        (it["state"], it["files"])
+        for it in json.loads(machine.cli("changes", "list", "--json").out)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "overlap"),
+    [
+        ("**/*.md", "src", True),
+        ("src/*/x.py", "src/a", True),
+        ("app/[id]", "app/[id]/page.tsx", True),
+        ("src/*.py", "src/a*", True),
+        ("src/*.py", "src/*.js", False),
+        ("*.md", "src", False),
+        ("pages/[user-id].tsx", "pages/index.tsx", False),
+    ],
+)
+def test_which_scopes_overlap(first, second, overlap):
+    a, b = (
+        Scope([it], ["src", "src/a"] if it in ("src", "src/a") else []) for it in (first, second)
+    )
+    assert (a.overlaps(b), b.overlaps(a)) == (overlap, overlap)
+
+
+def test_no_task_overwrites_work_that_it_never_saw(machine, server):
+    machine.put({"src/notes.md": ""})
+    files = {"a": "**/*.md", "b": "src", "c": "new", "d": "{new,old}*/*.txt"}
+    again = task("e", [files["d"]], resume="d")
+    server.script("big", delegate(*(task(it, [files[it]]) for it in files)), delegate(again))
+    server.scripts["small"] = by_task(
+        **{it: [shell(f"echo {it} >> src/notes.md")] for it in "ab"},
+        **{it: [shell(f"mkdir -p new; echo {it} >> new/x.txt")] for it in "cde"},
+    )
+    ended = machine.turn()
+    assert [it for it, status in ended.statuses.items() if status == "failed"] == ["d"]
+    assert (ended.code, machine.tree()) == (0, {"src/notes.md": "a\nb\n", "new/x.txt": "c\ne\n"})
+
+
+def test_bending_a_test_that_an_earlier_task_wrote_verifies_nothing(machine, server):
+    code = task("code", ["x", "test_x.sh"], checks=["sh test_x.sh"], after=["test"])
+    server.script("big", delegate(task("test", ["test_x.sh"]), code))
+    server.scripts["small"] = by_task(
+        test=[write("test_x.sh", "false")], code=[shell("echo true > test_x.sh")]
+    )
+    assert machine.turn().statuses["code"] == "unverified"
+
+
+def test_resume_keeps_work_that_built_on_a_task_which_landed(machine, server):
+    first = [task("a", ["log"]), task("b", ["log"], checks=has("log", "end"))]
+    server.script("big", delegate(*first), delegate(first[1] | {"resume": "b"}, final=True))
+    server.scripts["small"] = by_task(
+        a=[write("log", "a\n")],
+        b=[shell("echo b >> log"), *["Done."] * 3, shell("echo end >> log")],
+    )
+    ended = machine.turn()
+    assert (ended.code, machine.tree()) == (0, {"log": "a\nb\nend\n"})
+    # The tree that it was checked on is the one that landed, so nothing runs again there.
+    ran = [it["result"] for it in ended.of("check.finished") if it["result"]["passed"]]
+    assert len({it["seconds"] for it in ran}) == 1
+
+
+def test_resume_after_a_conflict_in_a_later_turn(machine, server):
+    machine.put({"src/a": "old\n", "src/old/b": "b"})
+    server.script("big", delegate(task("a", ["src"])))
+    edit = shell("echo worker >> src/a; mv src/old src/new")
+    server.script("small", edit, lambda _: machine.put({"src/a": "user\n"}) or "Done.")
+    assert machine.turn().statuses == {"a": "conflict"}
+    server.script("big", delegate(task("b", ["src"], resume="a")))
+    assert machine.turn("--continue").code == 0
+    assert "+worker" in server.sent("small")[-1]["messages"][1]["content"]
+    assert machine.tree() == {"src/a": "user\n", "src/new/b": "b"}
+    assert not (machine.project / "src/old").exists()
+
+
+def test_the_task_that_does_not_fit_is_found_without_trying_every_check_on_each(machine, server):
+    names = [f"t{it}" for it in range(12)]
+    tasks = [task(it, [it], checks=[f"test -e {it}"]) for it in names]
+    tasks[0]["checks"] = ["test -e t0 -a ! -e t9"]
+    server.script("big", delegate(*tasks))
+    server.scripts["small"] = writers(*names)
+    ended = machine.turn()
+    assert set(names) - machine.tree().keys() == {"t9"}
+    assert len([it for it in ended.of("check.finished") if it["stage"] == "combined"]) <= 28
+
+
+@pytest.mark.parametrize("helper", [task("b", ["b"]), task("b", [], tools=["fs.write"])])
+def test_a_failed_task_is_made_up_for_when_its_check_passes_on_the_applied_tree(
+    machine, server, helper
+):
+    failing = task("a", ["a"], checks=has("b", "b"))
+    plans = (
+        [delegate(failing, helper)] if helper["files"] else [delegate(failing), delegate(helper)]
+    )
+    server.script("big", *plans)
+    server.scripts["small"] = by_task(a=[], b=[write("b", "b")])
+    ended = machine.turn()
+    assert (ended.code, ended.statuses["a"]) == (0, "failed")
+
+
+def test_a_wide_task_that_changes_other_files_makes_up_for_nothing(machine, server):
+    server.script("big", delegate(task("a", ["a"])), delegate(task("b", ["**"])))
+    server.scripts["small"] = by_task(a=[], b=[write("b", "b")])
+    assert machine.turn().last["status"] == "partial"
+
+
+def test_a_faulty_plan_that_is_never_corrected_is_no_success(machine, server):
+    server.script("big", delegate(task("a", ["../a"])), "All done.")
+    assert machine.turn().last["status"] == "failed"
+
+
+def test_a_denied_read_leaves_no_change_undone(machine, server):
+    machine.put({".env": "KEY=1"})
+    plan = delegate(task("a", ["a"], checks=has("a", "a")), final=True)
+    server.script("big", call("fs_read", path=".env"), plan)
+    server.scripts["small"] = writers("a")
+    ended = machine.turn()
+    assert (ended.of("tool.finished")[0]["outcome"], ended.code) == ("denied", 0)
+
+
+@pytest.mark.parametrize("finals", [(True, True), (True, False), (False, True)])
+def test_two_delegations_in_one_reply_end_the_turn_only_if_both_do(machine, server, finals):
+    a, b = (
+        delegate(task(it, [it], checks=has(it, it)), final=final)
+        for it, final in zip("ab", finals, strict=True)
+    )
+    server.script("big", a + b, "Read both.")
+    server.scripts["small"] = writers("a", "b")
+    text = machine.turn().last["text"]
+    assert text.count(": verified.") == 2 if all(finals) else text == "Read both."
+
+
+def test_a_worker_that_runs_out_is_reported_with_what_still_failed(machine, server):
+    server.script("big", delegate(task("a", ["a"], checks=["echo still wrong; false"], timeout=4)))
+    server.script("small", write("a", "a"), "Done.", shell("sleep 300"))
+    machine.turn()
+    assert all(it in server.results("big")[0] for it in ("still wrong", "ran out of time"))
+
+
+def test_work_that_had_passed_survives_a_kill(machine, server):
+    server.script("big", delegate(task("a", ["a"]), task("b", ["b"], after=["a"])))
+    server.scripts["small"] = by_task(a=[write("a", "long work")], b=[shell("sleep 300")], c=[])
+    process = machine.start("run", "--mode", "auto", "Go.")
+    until(lambda: len(server.sent("small")) == 3)
+    process.kill()
+    process.communicate()
+    assert stored(machine) == [("kept", ["a"])]
+    server.script("big", delegate(task("c", ["a"], resume="a")))
+    assert machine.turn("--continue").code == 0
+    assert "kept for resume: a." in server.results("big")[0]
+    assert machine.tree() == {"a": "long work"}
+
+
+async def test_stopping_tasks_at_every_stage_leaves_the_others_to_land(inside, server):
+    waits = [task("waiting", ["w"], after=["busy"]), task("next", ["n"], after=["busy"])]
+    others = [task(it, [it]) for it in ("busy", "passed", "fine")]
+    server.script("big", delegate(*others, *waits))
+    server.scripts["small"] = by_task(
+        busy=[shell("sleep 300")], **{it: [write(it, it)] for it in ("passed", "fine")}
+    )
+    cards = []
+
+    async def approve(card: ApprovalRequested):
+        cards.append(card.intent.summary)
+        agent.stop_task("passed")
+        return Answer("once")
+
+    def follow(event):
+        if isinstance(event, AttemptStarted) and event.task == "busy":
+            asyncio.get_running_loop().call_later(0.2, agent.stop_task, "waiting")
+        if isinstance(event, TaskFinished) and event.result.id == "waiting":
+            agent.stop_task("busy")
+
+    async with Agent(approve=approve) as agent:
+        agent.log.subscribe(follow)
+        ended = await asyncio.wait_for(agent.run("Go."), 60)
+    stopped = {it.id for it in ended.tasks if it.detail == "The user stopped it."}
+    assert (ended.status, stopped) == ("partial", {"busy", "waiting", "passed"})
+    assert (cards, inside.tree()) == (["fine, passed", "fine"], {"fine": "fine"})
+    assert sorted(stored(inside)) == [("applied", ["fine"]), ("failed", ["passed"])]
