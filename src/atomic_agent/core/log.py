@@ -22,6 +22,10 @@ class Log:
         for listener in self._listeners:
             listener(event)
 
+    def withheld(self, text: str) -> str:
+        """The text as this log would keep it, for what reaches a model by another way."""
+        return text
+
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener` with each new event, until the returned function is called."""
         self._listeners += (listener,)

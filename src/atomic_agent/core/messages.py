@@ -27,10 +27,11 @@ def new_call_id() -> str:
 
 def finished_call(key: str, name: str, arguments: str, short: bool = False) -> ToolCall:
     """The call at the end of a reply. Arguments that are no whole object are never repaired."""
-    arguments = arguments or "{}"
+    # Half a character, which JSON written as text can spell, could never be stored.
+    arguments = arguments.encode(errors="backslashreplace").decode() or "{}"
     try:
         whole = isinstance(msgspec.json.decode(arguments), dict)
-    except msgspec.DecodeError:
+    except (ValueError, RecursionError):
         whole = False
     return ToolCall(key, name, arguments, short or not whole)
 

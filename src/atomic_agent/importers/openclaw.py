@@ -163,9 +163,7 @@ def _chat(database: sqlite3.Connection, id: str, title: str | None, home: Home) 
     active = rows(database, "session_transcript_active_events", f"{where} active_position", id)
     order = [row["event_seq"] for row in active]
     events = {
-        row["seq"]: reading.record(
-            row["event_json"] or reading.zstd().decompress(row["event_zstd"])
-        )
+        row["seq"]: reading.record(row["event_json"] or reading.unpacked(row["event_zstd"]))
         for row in rows(database, "transcript_events", f"{where} seq", id)
         if row["event_json"] or row.get("event_zstd")
     }

@@ -19,7 +19,8 @@ from atomic_agent.importers.records import Kind, Part, Record, Secret, Server, S
 from atomic_agent.importers.secrets import is_secret, strays
 from atomic_agent.knowledge.skills import skill_files
 
-TEXT_LIMIT = 64 << 20  # bytes of a file that is read whole
+TEXT_LIMIT = 64 << 20  # bytes of a file that is read whole, or of one record
+JSON5_LIMIT = 200_000  # characters: its parser is slow, and only people write it
 ENV_LINE = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.M
 )
@@ -77,9 +78,9 @@ def config(path: str, read: Callable[..., Iterable[Record]], *more: Any) -> Reco
 
 def secrets_in(path: str) -> Records:
     with contextlib.suppress(OSError):
-        if os.path.isfile(path):
+        if os.path.isfile(path) and os.path.getsize(path) <= TEXT_LIMIT:
             with open(path, encoding="utf-8", errors="replace") as file:
-                yield from strays(file.read(TEXT_LIMIT))
+                yield from strays(file.read())
 
 
 def text(path: str) -> str:
@@ -114,6 +115,8 @@ def _json(content: str) -> Any:
     try:
         return json.loads(content)
     except ValueError:
+        if len(content) > JSON5_LIMIT:
+            raise
         import json5
 
         return json5.loads(content)
@@ -140,8 +143,8 @@ def lines(path: str) -> Iterator[Json]:
     """The records of a JSONL file. A torn line is passed over."""
     good = bad = 0
     with _opened(path) as file, contextlib.suppress(EOFError):
-        for line in file:
-            if found := record(line):
+        while line := file.readline(TEXT_LIMIT + 1):
+            if found := record(_within_limit(line)):
                 good += 1
                 yield found
             elif line.strip():
@@ -160,6 +163,17 @@ def record(data: bytes | str) -> Json:
         return table(json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace")))
     except (ValueError, RecursionError):
         return {}
+
+
+def unpacked(data: bytes) -> bytes:
+    """One record that was compressed with Zstandard."""
+    return _within_limit(zstd().ZstdDecompressor().decompress(data, TEXT_LIMIT + 1))
+
+
+def _within_limit(data: bytes) -> bytes:
+    if len(data) > TEXT_LIMIT:
+        raise AgentError(f"One of its records is over {TEXT_LIMIT >> 20} MiB.")
+    return data
 
 
 def _opened(path: str) -> IO[bytes]:

@@ -8,8 +8,8 @@ from typing import Any
 
 from atomic_agent.importers.records import Secret
 from atomic_agent.knowledge.secrets import KNOWN_KEY
+from atomic_agent.store.discreet import WITHHELD
 
-WITHHELD = "[key withheld]"
 NAME = re.compile(
     r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth|authorization|cookies?"
     r"|signature|dsn|(?<![a-z])(?:pat|pw|sig|access|refresh))s?[_-]?\d*$",

@@ -12,7 +12,6 @@ from atomic_agent.importers.records import Secret, Server
 from atomic_agent.importers.secrets import (
     NAME,
     PLAIN,
-    WITHHELD,
     Censor,
     inside,
     is_secret,
@@ -20,6 +19,7 @@ from atomic_agent.importers.secrets import (
     variable,
 )
 from atomic_agent.store.config import McpServer
+from atomic_agent.store.discreet import WITHHELD
 
 REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 OPEN_HEADER = re.compile(r"(?i)accept.*|content-type|user-agent|.*version|.*toolsets?|.*readonly")

@@ -28,7 +28,7 @@ from atomic_agent.importers.records import (
     Skipped,
 )
 from atomic_agent.importers.report import KNOWN, Item, Report, Status
-from atomic_agent.importers.secrets import WITHHELD, Censor
+from atomic_agent.importers.secrets import Censor
 from atomic_agent.importers.servers import Converter, needed
 from atomic_agent.knowledge import memory
 from atomic_agent.knowledge.secrets import holds_secret
@@ -37,6 +37,8 @@ from atomic_agent.knowledge.skills import installed
 from atomic_agent.models import registry
 from atomic_agent.store import keys
 from atomic_agent.store.config import McpServer, load_config
+from atomic_agent.store.discreet import WITHHELD
+from atomic_agent.store.files import exclusive
 from atomic_agent.store.sessions import Session, Sessions
 from atomic_agent.store.tasks import MESSAGE_LIMIT, Spec, Tasks
 
@@ -65,7 +67,7 @@ class Writer:
         self._censor = Censor(())
         with ExitStack() as stack:
             if self._real:
-                stack.enter_context(keys.locked(state, "import"))
+                stack.enter_context(exclusive(state, "import"))
             self._ledger = stack.enter_context(closing(Ledger(state, source, dry_run)))
             self._memory = stack.enter_context(memory.Memory(state))
             self._facts = {fact.id: fact for fact in self._memory.facts()}

@@ -100,7 +100,8 @@ class Telling:
             block(PROFILE, fit(profile, space)),
             block(UNLISTED, catalog.strip(), f'{SKILLS}"{names}"' if names else ""),
         ]
-        return [*filter(None, found), *project.blocks(self._rules, space)]
+        found += project.blocks(self._rules, space)
+        return [self._log.withheld(text) for text in found if text]
 
     def _untold(self, messages: Sequence[Message]) -> list[str]:
         told = blocks.told(messages)

@@ -5,9 +5,9 @@ import binascii
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, contextmanager
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,12 +24,14 @@ from atomic_agent.core.messages import (
     finished_call,
 )
 from atomic_agent.core.model import (
+    CallChunk,
     Chunk,
     Inspectable,
     ModelInfo,
     Reply,
     Request,
     Resend,
+    TextChunk,
     Unreachable,
 )
 from atomic_agent.models.http import Server
@@ -39,9 +41,12 @@ if TYPE_CHECKING:
     from atomic_agent.models.prices import Listing
 
 PROBE_SECONDS = 5
+REPLY_LIMIT = 2_000_000  # characters, beyond any model's longest reply
+HEARTBEATS = 6  # a server that only shows that it is alive gets so many times its timeout
 NO_IMAGE = "[An image is left out here: this model cannot see images.]"
-WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError)
+WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError, ArithmeticError, RecursionError)
 
+T = TypeVar("T")
 Said = User | ToolResult
 
 
@@ -137,25 +142,24 @@ class Adapter(Inspectable, ABC):
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         reader, refused = self.reader(), self.refused
+        size, latest = 0, time.monotonic()
         try:
             async with aclosing(self.events(request)) as events:
                 async for event in events:
-                    if event is None:
-                        continue
-                    try:
-                        if event.get("error") or event.get("type") == "error":
+                    with self._shaped():
+                        if event and (event.get("error") or event.get("type") == "error"):
                             raise self.server.failure(None, as_text(event))
-                        chunks = list(reader.take(event))
-                    except WRONG_SHAPE:
-                        message = f"{self.info.ref} sent an event of the wrong shape."
-                        raise ModelError(message, retry=True) from None
+                        chunks = list(reader.take(event)) if event else []
+                        grown = sum(map(_size, chunks))
+                    size, latest = size + grown, time.monotonic() if grown else latest
+                    self._require_progress(size, latest)
                     for chunk in chunks:
                         yield chunk
         except ModelError as error:
             # Some servers hang up rudely once the reply is whole. It is paid for, so it is kept.
-            if not (isinstance(error, Unreachable) and reader.reply()):
+            if not (isinstance(error, Unreachable) and self._reply(reader)):
                 raise self._learn(error, request, refused) from None
-        if reply := reader.reply():
+        if reply := self._reply(reader):
             self._replied = True
             yield reply
 
@@ -182,6 +186,32 @@ class Adapter(Inspectable, ABC):
 
     def unless(self, feature: str, value: Any) -> Any:
         return None if feature in self.refused else value
+
+    @contextmanager
+    def _shaped(self) -> Iterator[None]:
+        try:
+            yield
+        except WRONG_SHAPE:
+            message = f"{self.info.ref} sent an event of the wrong shape."
+            raise ModelError(message, retry=True) from None
+
+    def _reply(self, reader: Reader) -> Reply | None:
+        """Only one that will open again, once it is stored."""
+        with self._shaped():
+            reply = reader.reply()
+            return reply and _checked(reply)
+
+    def _require_progress(self, size: int, latest: float) -> None:
+        if size > REPLY_LIMIT:
+            raise ModelError(
+                f"{self.info.ref} did not stop after {REPLY_LIMIT:,} characters. "
+                "Ask again, or use another model."
+            )
+        if (waited := time.monotonic() - latest) > HEARTBEATS * self.server.silence:
+            raise ModelError(
+                f"{self.info.ref} sent only signs of life for {waited:.0f} s. "
+                "If it is just slow, raise its provider's timeout."
+            )
 
     async def _listing(self) -> "Listing":
         from atomic_agent.models.prices import look_up
@@ -241,6 +271,19 @@ class Adapter(Inspectable, ABC):
     def go_blind(self) -> Resend:
         self.refused |= {"images"}
         return Resend(f"{self.info.ref} cannot see images, so they are left out.")
+
+
+def _checked(value: T) -> T:
+    """Readers put in whatever the server sent, and a struct does not check its own fields."""
+    return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
+
+
+def _size(chunk: Chunk) -> int:
+    match chunk:
+        case TextChunk(str(text)) | CallChunk(str(), str(), str(text)):
+            return len(text)
+    _checked(chunk)
+    return 0
 
 
 def _blind(words: str) -> bool:

@@ -187,7 +187,8 @@ class _Reader:
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
         last = details[-1] if details else {}
         if field and all(last.get(key) == detail.get(key) for key in ("type", "index")):
-            text = (last.get(field) or "") + (detail.get(field) or "")
+            text = last.pop(field, None) or ""
+            text += detail.get(field) or ""  # with no other owner, it grows in place
             last |= {key: value for key, value in detail.items() if value} | {field: text}
         else:
             details.append(detail)

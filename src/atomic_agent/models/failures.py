@@ -15,11 +15,12 @@ LONGEST_WAIT = 120.0
 BUSY_WAIT = 3.0
 OVERFLOW = re.compile(
     r"context[ _](length|window|size)|prompt is too long|request_too_large"
-    r"|input token count.*exceeds",
+    r"|input token count.{0,200}exceeds",
     re.IGNORECASE,
 )
 WINDOW = re.compile(
-    r'(?:n_ctx\\?": ?|context size \(|maximum context length is |tokens > |tokens allowed \(?)(\d+)'
+    r'(?:n_ctx\\?": ?|context size \(|maximum context length is |tokens > |tokens allowed \(?)'
+    r"(\d{1,9})"
 )
 SPENT = ("insufficient_quota", "usage_limit_exceeded", "enforced_spend_limit_reached")
 # The status that an error inside a stream stands for. Any other is the server's own fault.
@@ -46,7 +47,8 @@ class Rejected(ModelError):
     def longest_reply(self) -> int | None:
         """The model's own limit on output, if asking for more was the fault."""
         found = re.search(
-            r"max_\w*tokens.*?(?:\d > |at most |\[1, |or equal to `?)(\d{4,})", self.words
+            r"max_\w{0,20}tokens.{0,300}?(?:\d > |at most |\[1, |or equal to `?)(\d{4,9})",
+            self.words,
         )
         return int(found[1]) if found else None
 
@@ -90,7 +92,7 @@ def _error(text: str) -> dict[str, Any]:
     try:
         body = msgspec.json.decode(text)
         error = body.get("error") or body
-    except (msgspec.DecodeError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         return {"message": text}
     # Ollama passes on its engine's error as a string of JSON.
     return error if isinstance(error, dict) else _error(str(error))

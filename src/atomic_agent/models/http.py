@@ -14,6 +14,7 @@ from atomic_agent.models.presets import loopback, without_login
 
 SILENCE = 600.0
 LINE_LIMIT = 64 << 20
+RESPONSE_LIMIT = 256 << 20
 ERROR_LIMIT = 1 << 16
 SECRET_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 BROKEN = (OSError, pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError)
@@ -35,7 +36,7 @@ class Server:
         self.root = self.base_url.removesuffix("/v1")
         self.headers = {"content-type": "application/json", **(headers or {})}
         self.token: Callable[[], Awaitable[str]] | None = None  # for a login, which expires
-        self._silence = silence or SILENCE
+        self.silence = silence or SILENCE
         self._keep_alive = keep_alive
         self._transport: pyqwest.HTTPTransport | None = None
 
@@ -46,15 +47,20 @@ class Server:
 
     async def json(self, path: str, body: object = None) -> Any:
         """GET a document, or POST `body` for one."""
+        document = bytearray()
         async with aclosing(self.lines(path, body)) as lines:
-            return self._decode(b"\n".join([it async for it in lines]))
+            async for text in lines:
+                document += text + b"\n"
+        return self._decode(document)
 
     async def events(self, path: str, body: object) -> AsyncGenerator[Any]:
-        """The data of each server-sent event, decoded; None stands for [DONE]."""
+        """The data of each server-sent event, decoded; None stands for [DONE] or a comment."""
         async with aclosing(self.lines(path, body)) as lines:
             async for text in lines:
                 if text.startswith(b"data:") and (data := text[5:].strip()):
                     yield None if data == b"[DONE]" else self._decode(data)
+                elif text.startswith(b":"):
+                    yield None
 
     async def records(self, path: str, body: object) -> AsyncGenerator[Any]:
         """Each line of newline-delimited JSON, decoded."""
@@ -78,7 +84,7 @@ class Server:
             try:
                 if response.status >= 300:
                     raise await self._refusal(response)
-                rest = bytearray()
+                rest, size = bytearray(), 0
                 async for piece in response.content:
                     *whole, last = bytes(piece).split(b"\n")
                     for part in whole:
@@ -87,6 +93,8 @@ class Server:
                     rest += last
                     if len(rest) > LINE_LIMIT:
                         raise ModelError(f"{self.name} sent a line of over 64 MiB.")
+                    if (size := size + len(piece)) > RESPONSE_LIMIT:
+                        raise ModelError(f"{self.name} sent a response of over 256 MiB.")
                 yield bytes(rest)
             finally:
                 await response.aclose()
@@ -125,7 +133,7 @@ class Server:
         self._transport = pyqwest.HTTPTransport(
             tls_include_system_certs=self.base_url.startswith("https:"),
             proxy=direct if loopback(self.base_url) else None,
-            read_timeout=self._silence,
+            read_timeout=self.silence,
             pool_max_idle_per_host=None if self._keep_alive else 0,
             use_system_dns=True,
             follow_redirects=False,
@@ -145,8 +153,8 @@ class Server:
     def _where(self) -> str:
         return f"{self.name} at {without_login(self.base_url)}"
 
-    def _decode(self, data: bytes) -> Any:
+    def _decode(self, data: bytes | bytearray) -> Any:
         try:
             return msgspec.json.decode(data)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise ModelError(f"{self.name} sent something that is not JSON.", retry=True) from None

@@ -71,7 +71,11 @@ class ResponsesModel(Adapter):
     def assistant(self, message: Assistant) -> Iterator[Json]:
         if items := self.unless("state", self.own_state(message)):
             for item in items:
-                yield item | {"call_id": portable(item["call_id"])} if "call_id" in item else item
+                yield (
+                    item | {"call_id": portable(str(item["call_id"]))}
+                    if "call_id" in item
+                    else item
+                )
             return
         if message.text:
             yield {"type": "message", "role": "assistant", "content": message.text}

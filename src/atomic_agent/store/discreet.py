@@ -17,7 +17,7 @@ class DiscreetLog(Log):
         self, events: Iterable[Event], save: Listener | None, secrets: Iterable[str]
     ) -> None:
         super().__init__(events, save)
-        self._secrets: set[bytes] = set()
+        self._secrets: list[str] = []  # longest first, since one may hold another
         for secret in secrets:
             self.withhold(secret)
 
@@ -25,7 +25,14 @@ class DiscreetLog(Log):
         # Stand-ins such as "ollama" or "no-key-required" are ordinary words in a project's files.
         worded = key.islower() and len(key) < 24 and not any(map(str.isdigit, key))
         if len(key) >= 12 and not worded and key.isascii():
-            self._secrets.add(msgspec.json.encode(key)[1:-1])
+            # As JSON writes it. Plain text has the same form, unless the key holds a quote.
+            forms = {*self._secrets, msgspec.json.encode(key)[1:-1].decode()}
+            self._secrets[:] = sorted(forms, key=len, reverse=True)
+
+    def withheld(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, WITHHELD)
+        return text
 
     def branch(self, task: str) -> Log:
         log = DiscreetLog((), None, ())
@@ -34,7 +41,6 @@ class DiscreetLog(Log):
         return log
 
     def append(self, event: Event) -> None:
-        clean = body = msgspec.json.encode(event) if self._secrets else b""
-        for secret in self._secrets:
-            clean = clean.replace(secret, WITHHELD.encode())
+        body = msgspec.json.encode(event).decode() if self._secrets else ""
+        clean = self.withheld(body)
         super().append(event if clean == body else msgspec.json.decode(clean, type=type(event)))

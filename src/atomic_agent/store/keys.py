@@ -16,7 +16,6 @@ from atomic_agent.store.versioned import read_versioned
 
 VERSION = 1
 LIMIT = 16_384
-locked = exclusive
 
 Source = Literal["environment", "keyring", "file"]
 

@@ -15,9 +15,3 @@ def make_private(folder: str) -> None:
     if not os.path.isdir(parent := os.path.dirname(os.path.abspath(folder))):
         make_private(parent)
     os.makedirs(folder, 0o700, exist_ok=True)
-
-
-def write_private(path: str, data: bytes) -> None:
-    from atomic_agent.store.files import publish
-
-    publish(path, data)

@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.store.files import publish
 from atomic_agent.store.keys import find_key
-from atomic_agent.store.state import write_private
-from atomic_agent.store.text import read_text
+from atomic_agent.store.versioned import read_versioned
 
 VERSION = 1
 TOKEN = "TELEGRAM_BOT_TOKEN"
@@ -21,17 +21,10 @@ class Pairing(Struct):
 
     @classmethod
     def load(cls, state: str) -> "Pairing":
-        path = _path(state)
-        try:
-            document = msgspec.json.decode(read_text(path) or "{}", type=dict)
-            if document.get("version", VERSION) > VERSION:
-                raise UsageError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
-            return msgspec.convert(document, cls)
-        except (msgspec.MsgspecError, TypeError):
-            raise UsageError(f"{path} is damaged. Remove it, and pair again.") from None
+        return read_versioned(_path(state), cls, VERSION, "Remove it, and pair again.") or cls()
 
     def save(self, state: str) -> None:
-        write_private(_path(state), msgspec.json.encode(self))
+        publish(_path(state), msgspec.json.encode(self))
 
 
 def token(state: str) -> str:
