@@ -1,7 +1,6 @@
 """approval-rules.json: the user's, and a project's, which can only ask and deny."""
 
 import contextlib
-import json
 import os
 import re
 import time
@@ -15,11 +14,12 @@ from atomic_agent.core.errors import UsageError
 from atomic_agent.core.text import line
 from atomic_agent.gate.policy import LEVELS
 from atomic_agent.gate.rules import Rule, Rules
+from atomic_agent.store.files import locked, publish
+from atomic_agent.store.state import make_private
 from atomic_agent.store.text import read_text
 
 NAME = "approval-rules.json"
 VERSION = 1
-SIZE_LIMIT = 1 << 20
 MATCHERS = ("tool", "category", "commandPrefix", "command", "path", "project")
 KEYS = {it.casefold(): it for it in (*MATCHERS, "decision", "note", "id", "createdAt", "source")}
 
@@ -69,7 +69,7 @@ class RuleFiles:
             known = [self._valid(entry) for entry in entries]
             now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             for rule in rules:
-                entry = json.loads(msgspec.json.encode(rule))
+                entry = msgspec.json.decode(msgspec.json.encode(rule))
                 try:
                     checked, problem = self._rule(entry)
                 except ValueError as error:
@@ -90,14 +90,14 @@ class RuleFiles:
     @contextlib.contextmanager
     def _editing(self) -> Iterator[list[object]]:
         """The entries of the user's file, to change. One that cannot be read is left alone."""
-        from atomic_agent.store.files import locked, publish
+        import json
 
-        os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+        make_private(os.path.dirname(self.path))
         with locked(os.path.dirname(self.path)):
-            document = {"version": VERSION} | _document(self.path)
+            document: dict[str, Any] = {"version": VERSION} | _document(self.path)
             yield document["rules"]
             text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-            publish(os.path.realpath(self.path), text.encode())
+            publish(os.path.realpath(self.path), text.encode(errors="backslashreplace"))
 
     def _load(self, path: str) -> Rules:
         try:
@@ -140,8 +140,8 @@ class RuleFiles:
         if isinstance(prefix, str):
             fields["commandPrefix"] = prefix.split()
         try:
-            rule = msgspec.convert(fields, Rule)
-        except msgspec.ValidationError as error:
+            rule = msgspec.json.decode(msgspec.json.encode(fields), type=Rule)
+        except (ValueError, RecursionError) as error:
             raise ValueError(str(error).replace("$.", "")) from None
         if empty := [key for key in MATCHERS if fields.get(key) in ("", [])]:
             raise ValueError(f"{empty[0]} is empty")
@@ -149,7 +149,7 @@ class RuleFiles:
             raise ValueError("an allow needs a tool, a category or a commandPrefix")
         problem = None
         if unknown := [key for key in fields if key not in KEYS.values()]:
-            problem = f"{line(unknown[0], 40)} is not one of {', '.join(MATCHERS)}"
+            problem = f"{line(str(unknown[0]), 40)} is not one of {', '.join(MATCHERS)}"
             # Without its misspelt matcher it would allow too much, or deny everything.
             if rule.decision == "allow" or not any(map(fields.get, MATCHERS)):
                 raise ValueError(problem)
@@ -172,18 +172,16 @@ def _described(rule: Rule) -> str:
     return f"{rule.decision} {rule.subject}{where}" + (f": {rule.note}" if rule.note else "")
 
 
-def _text(path: str) -> str:
-    if os.path.exists(path) and not (os.path.isfile(path) and os.path.getsize(path) <= SIZE_LIMIT):
-        raise UsageError(f"{path} has to be a file of at most {SIZE_LIMIT >> 20} MiB.")
-    return read_text(path) or ""
-
-
 def _document(path: str) -> dict[str, Any]:
+    if not (text := (read_text(path) or "").rstrip()):
+        return {"rules": []}
+    import json
+
     try:
-        document = json.loads(_text(path).rstrip() or "{}")
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         raise UsageError(f"Correct line {error.lineno} of {path}: {error.msg}.") from None
-    except RecursionError:
+    except (ValueError, RecursionError):
         document = None
     if document in ({}, {"version": VERSION}):
         return {"rules": []}
@@ -200,9 +198,12 @@ def _salvage(path: str) -> list[object]:
 
     entries = []
     with contextlib.suppress(UsageError):
-        for text in re.findall(r"\{[^{}]*\}", _text(path)):
+        for text in re.findall(r"\{[^{}]*\}", read_text(path) or ""):
             with contextlib.suppress(ValueError, RecursionError):
-                entries.append(json5.loads(text))
+                try:
+                    entries.append(msgspec.json.decode(text))
+                except ValueError:  # only then, since json5 is a thousand times slower
+                    entries.append(json5.loads(text))
     return entries
 
 

@@ -1,10 +1,14 @@
 """Changing a file's bytes as a model asks, while keeping what the model cannot see."""
 
 import re
+from itertools import islice
 
 from atomic_agent.core.errors import ToolError
+from atomic_agent.workspace.reading import SIZE_LIMIT
 
 BOM = b"\xef\xbb\xbf"
+MOST_PLACES = 1_000_000
+WIDEST_INDENT = 200
 
 # A comment that stands in for code, such as "# ... other functions as before".
 ELISION = re.compile(
@@ -58,19 +62,25 @@ def edited(data: bytes, old: str, new: str, every: bool) -> bytes:
     if not wanted:
         raise ToolError("`old` is empty. Quote the text to replace, or use fs_write.")
     pattern = re.compile(rb"\r?\n".join(map(re.escape, wanted.split(b"\n"))))
-    matches = list(pattern.finditer(data))
-    if not matches:
+    first = list(islice(pattern.finditer(data), 10))
+    if not first:
         raise ToolError(f"`old` is not in the file. {_hint(data, wanted)}")
-    if len(matches) > 1 and not every:
-        lines = ", ".join(str(data.count(b"\n", 0, it.start()) + 1) for it in matches[:10])
+    count = data.replace(b"\r\n", b"\n").count(wanted) if len(first) == 10 else len(first)
+    if count > 1 and not every:
+        lines = ", ".join(str(data.count(b"\n", 0, it.start()) + 1) for it in first)
         raise ToolError(
-            f"`old` is in {len(matches)} places (lines {lines}). Quote more, or set all to true."
+            f"`old` is in {count} places (lines {lines}). Quote more, or set all to true."
         )
-    for match in matches:
-        indent = data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()]
-        if indent.isspace() and _misaligned(old, new, indent.decode()):
-            raise ToolError(f"`old` leaves out indentation. {_hint(data, wanted)}")
     replacement = _encoded(new, data)
+    if count > MOST_PLACES or len(data) + count * (len(replacement) - len(wanted)) > SIZE_LIMIT:
+        raise ToolError(
+            f"An edit changes at most {MOST_PLACES:,} places, and leaves at most "
+            f"{SIZE_LIMIT >> 20} MiB. Use shell_run."
+        )
+    for at in (match.start() for match in pattern.finditer(data)):
+        before = data[max(at - WIDEST_INDENT, 0) : at].rpartition(b"\n")[2]
+        if before.isspace() and _misaligned(old, new, before.decode()):
+            raise ToolError(f"`old` leaves out indentation. {_hint(data, wanted)}")
     return pattern.sub(lambda _: replacement, data)
 
 
