@@ -28,6 +28,7 @@ from atomic_agent.loop.budget import Meter
 Screen = Callable[[str], Callable[[str], str | None]]
 
 RETRIES = 2
+SEARCH_LIMIT = 10_000_000  # characters. Past it a written call is not cut early, only refused.
 TAG = "<tool_call>"
 SIGNS = (TAG, "<function=", "[TOOL_CALLS]", "<|python_tag|>")
 
@@ -42,6 +43,9 @@ async def ask(
     tokens: int | None = None,
 ) -> ModelReplied:
     """`tokens` is the request's estimated size, from a caller that has kept count."""
+    if request.memo is None:  # it was not built from the log, which withholds keys
+        said = [replace(it, text=log.withheld(it.text)) for it in request.messages]
+        request = replace(request, messages=said)
     tokens = tokens or sizes.of_request(request)
     failures = 0
     while True:
@@ -110,6 +114,7 @@ class _Draft:
         self._screen = screen if request.tools else None
         self._text: list[str] = []
         self._recent = ""
+        self._searched = 0
         self._calls: dict[str, tuple[str, list[str], Callable[[str], str | None] | None]] = {}
 
     async def receive(self, model: Model, request: Request) -> Reply:
@@ -159,11 +164,12 @@ class _Draft:
         """A forbidden call is cut just as early when it is written as text."""
         self._text.append(piece)
         self._recent = self._recent[-100:] + piece
-        if not (self._screen and TAG in self._recent):
+        if not (self._screen and TAG in self._recent) or self._searched > SEARCH_LIMIT:
             return None
         from atomic_agent.loop.salvage import opening_call
 
         text = "".join(self._text)
+        self._searched += len(text)
         if not (name := opening_call(text)):
             return None
         self._recent = ""

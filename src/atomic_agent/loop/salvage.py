@@ -18,9 +18,10 @@ MARKUP = re.compile(
     re.DOTALL,
 )
 CLOSING = re.compile(r"\s*(?:</tool_call>)?")
-FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 NAME = re.compile(r'\s*(?:\[?\s*\{\s*"name"\s*:\s*"([\w.-]+)"|<function=([\w.-]+)>)')
-PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(</parameter>|\Z)", re.DOTALL)
+MOST_MISSES = 100  # marks with no call behind them, each of which costs a pass over the text
 
 
 def salvage(message: Assistant, tools: Sequence[ToolSpec], short: bool) -> Assistant:
@@ -32,7 +33,7 @@ def salvage(message: Assistant, tools: Sequence[ToolSpec], short: bool) -> Assis
         message = Assistant(text, message.calls, message.reasoning + thought.strip())
     if message.calls or not offered:
         return message
-    bare = fenced[1] if (fenced := FENCED.fullmatch(text)) else text
+    bare = fenced[1].strip() if (fenced := FENCED.fullmatch(text)) else text
     calls, end = _json_calls(bare, 0)
     prose = ""
     if not calls or end < len(bare) or any(call.name not in offered for call in calls):
@@ -56,8 +57,8 @@ def _name(text: str, at: int) -> str | None:
 
 def _marked_calls(text: str, offered: dict[str, ToolSpec]) -> tuple[list[ToolCall], str]:
     calls: list[ToolCall] = []
-    prose, kept, at = "", 0, 0
-    while found := MARKUP.search(text, at):
+    prose, kept, at, misses = "", 0, 0, 0
+    while misses < MOST_MISSES and (found := MARKUP.search(text, at)):
         start, at = found.end(), max(found.end(), found.start() + 1)
         if found["call"] is None:
             continue
@@ -70,6 +71,7 @@ def _marked_calls(text: str, offered: dict[str, ToolSpec]) -> tuple[list[ToolCal
             else:
                 arguments = dict(_parameters(text[start:end], offered.get(name)))
                 made, end = [_call(name, arguments)], end + len("</function>")
+        misses += not made
         if made:
             calls += made
             prose += text[kept : found.start()]
@@ -97,7 +99,7 @@ def _call(name: str, arguments: Any) -> ToolCall:
 
 def _parameters(text: str, spec: ToolSpec | None) -> Iterator[tuple[str, Any]]:
     properties = spec.parameters.get("properties", {}) if spec else {}
-    for name, value in PARAMETER.findall(text):
+    for name, value, _ in (it for it in PARAMETER.findall(text) if it[2]):
         if properties.get(name, {}).get("type", "string") != "string":
             with suppress(ValueError):
                 value = json.loads(value)
