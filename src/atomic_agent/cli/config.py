@@ -10,7 +10,9 @@ import tomlkit
 from atomic_agent.cli.options import json_option
 from atomic_agent.cli.output import say, say_json
 from atomic_agent.core.errors import UsageError
+from atomic_agent.models.registry import secrets
 from atomic_agent.store.config import config_path, load_config, set_value
+from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.state import state_folder
 
 # Tables whose values often are keys.
@@ -35,7 +37,11 @@ def main(options: argparse.Namespace) -> None:
         raise UsageError("Write it as: config get KEY, config set KEY VALUE, or config unset KEY.")
     if options.action in ("set", "unset"):
         return set_value(state, keys, _value(options.value) if options.action == "set" else None)
-    found: Any = _masked(msgspec.to_builtins(load_config(state)))
+    config = load_config(state)
+    discreet = DiscreetLog((), None, secrets(config, state))  # keys in URLs and arguments
+    found: Any = _masked(
+        msgspec.json.decode(discreet.withheld(msgspec.json.encode(config).decode()))
+    )
     for key in keys:
         if not isinstance(found, dict) or key not in found:
             raise UsageError(f"{options.key} is not set in {config_path(state)}.")
