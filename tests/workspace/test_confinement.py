@@ -122,6 +122,29 @@ async def test_toolchains_in_the_home_folder_and_what_the_user_adds(inside, fold
     assert await succeeding(folder, reads, grant) == [".cargo/bin/tool", "data/a", "skill"]
 
 
+@pytest.mark.parametrize("rung", CONFINING)
+async def test_a_view_has_a_throwaway_home(inside, folder, rung):
+    inside.put({"../.cargo/bin/tool": "text", "../notes": "text"})
+    jobs = {"write": "mkdir ~/.own && echo x > ~/.own/a", "tool": "grep text ~/.cargo/bin/tool"}
+    closed = {"notes": "cat ~/notes", "change": "echo x > ~/.cargo/bin/tool"}
+    with folder.view() as view:
+        assert await succeeding(view, jobs | closed) == list(jobs)
+    if rung in FULL:
+        assert await succeeding(folder, jobs | closed) == ["tool"]
+    assert not (inside.home / ".own").exists()
+
+
+@pytest.mark.parametrize("rung", ["overlay", "landlock"])
+async def test_the_projects_virtual_environment_is_active(inside, folder, monkeypatch, rung):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
+    command = "python -c 'import sys; print(sys.prefix)'; echo $UV_NO_SYNC"
+    with folder.view() as view:
+        assert (await view.run(command, 60, CONFINED)).output.endswith("/.venv\n1\n")
+        assert sys.prefix not in (await view.run(command, 60, CONFINED)).output
+        monkeypatch.setenv("VIRTUAL_ENV", "/the/users/choice")
+        assert sys.prefix in (await view.run(command, 60, CONFINED)).output
+
+
 @pytest.fixture
 def cargo():
     """Its place in the real home folder, taken before the test moves to a scratch one."""

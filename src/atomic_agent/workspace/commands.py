@@ -58,7 +58,8 @@ async def in_place(folder: "Folder", command: str, timeout: float, grant: Grant)
     loose = {it: None for it in (*hidden, *locked) if not os.path.lexists(it)} | links
     with scratch(walls.state) as tmp:
         try:
-            ran = await walls.run(rung, process.shell(command), Cell(grant, tmp, tree), timeout)
+            cell = Cell(grant, tmp, tree, lasting=True)
+            ran = await walls.run(rung, process.shell(command), cell, timeout)
         finally:
             made = _put_right(loose, os.path.join(walls.state, "rescued"))
     return replace(ran, discarded=tuple(shown(path, root) for path in made))

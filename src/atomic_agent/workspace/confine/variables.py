@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Mapping
 
 from atomic_agent.core.workspace import Grant, within
@@ -19,20 +20,40 @@ WITH_NETWORK = (
     *("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "NPM_CONFIG_REGISTRY", "GOPROXY"),
     "npm_config_registry",
 )
-BROWSERS = "~/.cache/ms-playwright"
+# Named by their real paths: builds record them, and a stand-in home has a new one each time.
+PLACES = {
+    "PLAYWRIGHT_BROWSERS_PATH": "~/.cache/ms-playwright",
+    "CARGO_HOME": "~/.cargo",
+    "RUSTUP_HOME": "~/.rustup",
+    "GOPATH": "~/go",
+}
 
 
 def confined(grant: Grant, named: Mapping[str, str], tmp: str) -> dict[str, str]:
     """`named` is where a named check's variables come from, and holds no provider's key."""
     usual = PASSED + (WITH_NETWORK if grant.network else ())
     env = {name: os.environ[name] for name in usual if name in os.environ}
-    if os.path.isdir(browsers := os.path.expanduser(BROWSERS)):
-        env.setdefault("PLAYWRIGHT_BROWSERS_PATH", browsers)
+    for name, place in PLACES.items():
+        if os.path.isdir(place := os.path.expanduser(place)):
+            env.setdefault(name, place)
     env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), tmp)
     env |= {"XDG_CACHE_HOME": f"{tmp}/.cache", "npm_config_cache": f"{tmp}/.npm"}
     # Bytecode is matched by size and whole seconds, so after a quick edit it would be stale.
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
     return env | process.UNATTENDED | {it: named[it] for it in grant.variables if it in named}
+
+
+def activated(env: dict[str, str], root: str, network: bool) -> dict[str, str]:
+    """With the project's virtual environment active, unless the user has activated another."""
+    found = [it for it in (f"{root}/.venv", f"{root}/venv") if os.path.isfile(f"{it}/pyvenv.cfg")]
+    if not found:
+        return env
+    if not network:  # `uv run` would first try to bring it up to date
+        env = env | {"UV_NO_SYNC": "1"}
+    if env.get("VIRTUAL_ENV", sys.prefix) != sys.prefix:
+        return env
+    path = os.pathsep.join([f"{found[0]}/bin", env.get("PATH", os.defpath)])
+    return env | {"VIRTUAL_ENV": found[0], "PATH": path}
 
 
 def undiffed(hidden: list[str], tmp: str, seen_at: str) -> dict[str, str]:
@@ -64,11 +85,11 @@ def in_copy(env: dict[str, str], root: str, copy: str) -> dict[str, str]:
 
 
 def stand_in_home(sight: Sight, tmp: str) -> str:
-    """A home of links to what can be read, since programs stop at a file that they may not."""
+    """A home of links to what can be read, where programs may keep their own files."""
     real, home = os.path.expanduser("~"), os.path.join(tmp, f"home-{os.urandom(4).hex()}")
     os.mkdir(home)
     linked: list[str] = []
-    for path in (it for it, seen in sight.items() if seen and within(it, real)):
+    for path in (it for it, seen in sight.items() if seen and within(it, real) and it != real):
         if not any(within(path, it) for it in linked):
             linked.append(path)
             with contextlib.suppress(FileExistsError):

@@ -36,6 +36,7 @@ class Cell(Struct, frozen=True):
     tmp: str  # its own folder for temporary files
     tree: Sequence[Mount] = ()  # on a full rung, what stands at the workspace's path
     copy: str = ""  # on any other, the folder that it works in
+    lasting: bool = False  # it works on the real files, so no write may merely seem to succeed
 
 
 class Walls:
@@ -80,6 +81,8 @@ class Walls:
         env |= variables.undiffed(
             [it for it in grant.hidden if within(it, self.root)], cell.tmp, tmp
         )
+        if rung is not NONE:  # where what was approved has to be the user's own program
+            env = variables.activated(env, self.root, grant.network)
         if not rung.full:
             env = variables.in_copy(env, self.root, cell.copy)
         if rung is NONE:
@@ -88,6 +91,9 @@ class Walls:
             return await process.run(argv, cell.copy, env, timeout, tethered=True)
         seen = sight.outside(self.root, self.state, grant.hidden, grant.visible)
         if rung.full:
+            if not cell.lasting:
+                home = variables.stand_in_home(seen | {self.root: True}, cell.tmp)
+                env["HOME"] = f"/tmp/{os.path.basename(home)}"
             plan = mounts.system(seen, cell.tree, cell.tmp, self.blank)
             if rung.by == "launcher":
                 order = Order(argv, self.root, env, grant.network, plan)
