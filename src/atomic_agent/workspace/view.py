@@ -16,7 +16,7 @@ from atomic_agent.workspace import process, ripgrep
 from atomic_agent.workspace.confine.ladder import NONE, Rung
 from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
-from atomic_agent.workspace.entries import FOLDER, Edits
+from atomic_agent.workspace.entries import FOLDER, Edits, parents
 from atomic_agent.workspace.layer import Layer, walk
 from atomic_agent.workspace.overlay import overlaid
 from atomic_agent.workspace.packages import installed
@@ -45,6 +45,10 @@ class View:
     def touched(self) -> set[str]:
         """Every path at which the view may differ from the workspace."""
         return self._layer.touched()
+
+    def unseen(self, path: str) -> bool:
+        """Whether a relative path was hidden from a command."""
+        return not self._layer.unseen.isdisjoint([path, *parents(path)])
 
     def installed(self) -> set[str]:
         """The packages and lockfiles that are as a command with the network left them."""
