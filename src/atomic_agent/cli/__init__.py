@@ -26,6 +26,7 @@ COMMANDS = {
     "desktop": "Open the desktop app",
     "acp": "Speak the Agent Client Protocol, for editors and hosts",
     "serve": "Run turns behind an OpenAI-style endpoint",
+    "hosted": "Serve the Planner: a team writes a plan with the agent",
     "models": "Download, choose, start and stop local models",
     "import": "Bring skills, memory, servers and conversations from another agent",
     "telegram": "Chat with the agent from your phone",

@@ -13,12 +13,14 @@ from atomic_agent.cli.output import note, say, say_json
 from atomic_agent.cli.progress import Reporter
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Answer, ApprovalRequested, Event, TurnFinished
+from atomic_agent.core.log import Listener
 
 EXIT_CODES = {"ok": 0, "failed": 1, "partial": 1, "denied": 3, "over_budget": 4, "aborted": 130}
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", nargs="*", help="the request (default: standard input)")
+    parser.add_argument("--plan", metavar="FILE_OR_URL", help="run the hosted Planner's tasks")
     shared.agent_options(parser)
     shared.session_options(parser)
     shared.json_option(parser, "print one event a line, the last being turn.finished")
@@ -26,6 +28,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     settings = shared.agent_settings(options) | shared.session_settings(options)
+    if options.plan is not None:
+        from atomic_agent.cli.plan import carry_out
+
+        remark = os.fsencode(" ".join(options.prompt)).decode(errors="replace")
+        return asyncio.run(carry_out(options.plan, remark, settings, options.json))
     if options.prompt:
         typed = os.fsencode(" ".join(options.prompt))
     else:
@@ -42,7 +49,9 @@ def exit_code(result: TurnFinished) -> int:
     return 2 if result.misconfigured else EXIT_CODES[result.status]
 
 
-async def turn(prompt: str, settings: dict[str, Any], as_json: bool) -> TurnFinished:
+async def turn(
+    prompt: str, settings: dict[str, Any], as_json: bool, listener: Listener | None = None
+) -> TurnFinished:
     """Run a turn and show it. `settings` are the keyword arguments of `Agent`."""
     on_terminal = sys.stdin.isatty() and sys.stderr.isatty()
     settings.setdefault("approve", _ask if on_terminal else None)
@@ -55,6 +64,8 @@ async def turn(prompt: str, settings: dict[str, Any], as_json: bool) -> TurnFini
                 agent.abort()
 
         agent.log.subscribe(Reporter(quiet=as_json).show)
+        if listener:
+            agent.log.subscribe(listener)
         if as_json:
             agent.log.subscribe(emit)
         if sys.platform != "win32":
