@@ -104,3 +104,11 @@ def test_adding_and_removing_keep_the_other_entries(files, path):
     assert json.loads(path.read_text()) == json.loads(SAVED)
     with pytest.raises(UsageError, match="an allow needs"):
         files.add(Rule("allow"))
+
+
+@pytest.mark.parametrize("tool", [" shell.run ", "Shell.Run", "shell_run"])
+def test_a_tool_is_denied_however_its_name_is_typed(machine, tool):
+    machine.rules({"decision": "deny", "tool": tool}, {"decision": "deny", "tool": "Bash"})
+    rules = RuleFiles(str(machine.state), str(machine.project)).current()
+    assert rules.rules[0].tool == "shell.run"
+    assert ["bash is no tool's name" in it for it in rules.warnings] == [True]

@@ -244,3 +244,14 @@ def test_playwrights_server_drives_a_browser_through_the_gate(machine, server, s
     machine.solo(visit, use("mcp.browser.browser_snapshot"))
     assert "Hello, browser" in server.results("big")[1]
     assert machine.processes() == []
+
+
+def test_numbers_and_nulls_in_mcp_json_are_taken_and_a_faulty_entry_is_named(machine):
+    entry = {"command": "x", "args": [8080], "env": {"A": 1}, "url": None, "disabled": "false"}
+    machine.put({".mcp.json": json.dumps({"mcpServers": {"a": entry}})})
+    (listed,) = json.loads(machine.cli("mcp", "list", "--json").out)
+    assert (listed["target"], listed["enabled"]) == ("x 8080", True)
+    machine.put({".mcp.json": json.dumps({"mcpServers": {"a": entry, "odd": {}}})})
+    assert "mcp.servers.odd" in machine.cli("mcp", "list", "--json").out
+    machine.configure(tables='[checks.a]\ncommand = "x"\n[checks.lint]\nnetwork = true')
+    assert "checks.lint" in machine.cli("mcp", "list").err

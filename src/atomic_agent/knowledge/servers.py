@@ -16,7 +16,7 @@ from atomic_agent.knowledge.trust import Item, Trust
 from atomic_agent.store.config import (
     Config,
     McpServer,
-    McpSettings,
+    checked,
     load_config,
     parse_config,
     set_value,
@@ -97,11 +97,12 @@ def project_settings(item: Item) -> Config:
         raise UsageError(item.problem)
     if item.id.endswith(".json"):
         try:
-            entries = json.loads(item.text or "{}").get("mcpServers", {})
+            entries = json.loads(item.text or "{}", parse_int=str, parse_float=str)  # as in a port
+            entries = entries.get("mcpServers", {})
             servers = {name: _foreign(fields) for name, fields in entries.items()}
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise UsageError(f"{item.id}: {error}. Correct it.") from None
-        return Config(mcp=McpSettings(servers))
+        return checked({"mcp": {"servers": servers}}, item.id)
     config = parse_config(item.text, item.id)
     if others := sorted(msgspec.to_builtins(config).keys() - {"checks", "mcp"}):
         raise UsageError(f"{item.id} may hold only checks and mcp. Remove {', '.join(others)}.")
@@ -124,16 +125,20 @@ def expanded(name: str, server: McpServer, variable: Callable[[str], str | None]
     return msgspec.json.decode(text, type=McpServer)
 
 
-def _foreign(fields: dict[str, Any]) -> McpServer:
+def _foreign(fields: dict[str, Any]) -> dict[str, Any]:
     """An entry of .mcp.json, which other agents read too and may have added keys to."""
     known = {
         key: fields[key]
         for key in ("command", "args", "env", "cwd", "url", "headers")
-        if key in fields
+        if fields.get(key) is not None
     }
-    enabled = not fields.get("disabled") and fields.get("enabled", True)
+    enabled = not _on(fields.get("disabled", False)) and _on(fields.get("enabled", True))
     more = {"sse": fields.get("type") == "sse", "enabled": enabled}
-    return msgspec.convert(known | more, McpServer)
+    return known | more
+
+
+def _on(value: object) -> bool:
+    return str(value).lower() not in ("false", "no", "off", "0", "none")
 
 
 def shown_entry(name: str, server: McpServer, project: bool = False, trusted: bool = True) -> Entry:

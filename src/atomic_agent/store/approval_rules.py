@@ -134,6 +134,8 @@ class RuleFiles:
         for key in ("decision", "category"):
             if isinstance(fields.get(key), str):
                 fields[key] = fields[key].strip().casefold()
+        if isinstance(fields.get("tool"), str):
+            fields["tool"] = _tool(fields["tool"])
         prefix = fields.get("commandPrefix")
         if isinstance(prefix, list) and len(prefix) == 1:
             prefix = prefix[0]
@@ -155,6 +157,10 @@ class RuleFiles:
                 raise ValueError(problem)
         if rule.category and rule.category not in LEVELS:
             problem = f"{line(rule.category, 40)} is not one of {', '.join(LEVELS)}"
+        if rule.tool and ("." not in rule.tool or rule.tool.startswith("mcp_")):
+            problem = (
+                f"{line(rule.tool, 40)} is no tool's name, such as shell.run or mcp.SERVER.TOOL"
+            )
         paths = {key: self._real(getattr(rule, key)) for key in ("path", "project")}
         return msgspec.structs.replace(rule, **paths), problem
 
@@ -165,6 +171,14 @@ class RuleFiles:
         if "*" in folder:
             raise ValueError("a path is a file or a folder, not a pattern")
         return os.path.realpath(os.path.join(self._root, os.path.expanduser(folder)))
+
+
+def _tool(typed: str) -> str:
+    """Our own tools also go by their names on the wire, in any letter case. A server's do not."""
+    name = typed.strip()
+    if name.casefold().startswith("mcp"):
+        return "mcp" + name[3:]
+    return name.casefold() if "." in name else name.casefold().replace("_", ".")
 
 
 def _described(rule: Rule) -> str:

@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -99,6 +101,15 @@ class Config(Table, frozen=True):
     web: WebSettings = WebSettings()
 
 
+# The tables whose entries the user names.
+NAMED = {
+    "providers": ProviderSettings,
+    "models": ModelSettings,
+    "checks": NamedCheck,
+    "mcp.servers": McpServer,
+}
+
+
 def config_path(folder: str) -> str:
     return os.path.join(folder, "config.toml")
 
@@ -133,11 +144,30 @@ def set_value(folder: str, keys: list[str], value: Any) -> None:
 
 def parse_config(text: str, path: str) -> Config:
     try:
-        return msgspec.convert(tomllib.loads(text), Config)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains u", "U")
-        raise UsageError(f"{path}: {line(problem, 300)}. Correct or remove that setting.") from None
+        document = tomllib.loads(text)
     except ValueError as error:
         raise UsageError(f"{path}: {line(str(error), 300)}. Correct that line.") from None
     except RecursionError:
         raise UsageError(f"{path} nests its values too deeply. Correct it.") from None
+    return checked(document, path)
+
+
+def checked(document: dict[str, Any], path: str) -> Config:
+    try:
+        return msgspec.convert(document, Config)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object contains u", "U")
+        if "[...]" in problem:  # msgspec does not say which of a table's entries it was
+            problem = problem.replace("[...]", f".{_faulty(document, problem)}", 1)
+        raise UsageError(f"{path}: {line(problem, 300)}. Correct or remove that setting.") from None
+
+
+def _faulty(document: dict[str, Any], problem: str) -> str:
+    for keys, kind in NAMED.items():
+        if f"`{keys}[...]" in problem:
+            for name, entry in reduce(getitem, keys.split("."), document).items():
+                try:
+                    msgspec.convert(entry, kind)
+                except msgspec.ValidationError:
+                    return str(name)
+    return "…"
