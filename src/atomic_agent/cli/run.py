@@ -39,7 +39,9 @@ def main(options: argparse.Namespace) -> int:
         if sys.stdin.isatty():
             note("Type your request, then press Ctrl-D.")
         typed = sys.stdin.buffer.read(4 * PROMPT_LIMIT + 1)
-    prompt = typed.decode("utf-8-sig", errors="replace").strip()
+    if typed.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise UsageError("The request is UTF-16 text. Save it as UTF-8.")
+    prompt = typed.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
     if not prompt:
         raise UsageError("There is no request. Give it as an argument or on standard input.")
     return exit_code(asyncio.run(turn(prompt, settings, options.json)))
