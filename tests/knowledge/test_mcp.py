@@ -255,3 +255,10 @@ def test_numbers_and_nulls_in_mcp_json_are_taken_and_a_faulty_entry_is_named(mac
     assert "mcp.servers.odd" in machine.cli("mcp", "list", "--json").out
     machine.configure(tables='[checks.a]\ncommand = "x"\n[checks.lint]\nnetwork = true')
     assert "checks.lint" in machine.cli("mcp", "list").err
+
+
+async def test_the_key_of_a_server_that_an_editor_hands_in_is_withheld(inside, server):
+    arguments = ("-S", mcp_server.__file__, str(inside.home / "log"))
+    entry = McpServer(sys.executable, arguments, {"A_TOKEN": "editor-7Qz93kV41xW8"})
+    (shown,) = await solo(server, use("mcp.s.env"), mcp_servers={"s": entry})
+    assert '"A_TOKEN": "[key withheld]"' in shown

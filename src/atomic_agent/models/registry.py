@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.log import Log
@@ -12,13 +10,11 @@ from atomic_agent.core.model import Model
 from atomic_agent.models.presets import PRESETS, loopback
 from atomic_agent.models.providers import build_model, make_price
 from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
-from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.discreet import DiscreetLog, keys_in, server_keys
 from atomic_agent.store.keys import Key, filed_keys, saved_key
 
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter
-
-SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "_PAT", "AUTHORIZATION")
 
 
 def choose(
@@ -121,26 +117,8 @@ def key_variables(config: Config) -> set[str]:
 
 def secrets(config: Config, state: str) -> list[str]:
     """The keys that a command, a file or a server could show: a provider's, and any other's."""
-    variables = key_variables(config)
-    found = [it for name, it in os.environ.items() if name in variables or _secret(name, it)]
-    settings = [*os.environ.values(), *(it.base_url or "" for it in config.providers.values())]
-    for server in config.mcp.servers.values():
-        flags = dict(it.partition("=")[::2] for it in server.args)
-        following = dict(pairwise(server.args))
-        query = dict(parse_qsl((server.url or "").partition("?")[2]))
-        for table in (server.env, server.headers, flags, following, query):
-            found += [it.split()[-1] for name, it in table.items() if _secret(name, it)]
-        settings += [server.url or "", *server.args, *server.env.values()]
-    found += [_password(it) for it in settings if "://" in it]
-    return [it.strip() for it in found + filed_keys(state) if it.strip()]
-
-
-def _secret(name: str, value: str) -> bool:
-    """By its name. A path to a key is none, and nor is the name of a variable that holds one."""
-    pointer = value.startswith(("/", "~", ".")) or "${" in value or not value.strip()
-    return not pointer and name.upper().endswith(SECRET_NAMES)
-
-
-def _password(url: str) -> str:
-    login = url.partition("://")[2].partition("/")[0].rpartition("@")[0]
-    return login.partition(":")[2]
+    found = [os.environ.get(name, "").strip() for name in key_variables(config)]
+    found += keys_in(os.environ)
+    found += keys_in({name: it.base_url or "" for name, it in config.providers.items()})
+    found += [key for server in config.mcp.servers.values() for key in server_keys(server)]
+    return [it for it in found + filed_keys(state) if it]

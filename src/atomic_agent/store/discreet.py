@@ -1,13 +1,37 @@
-"""Keeping keys out of a conversation."""
+"""Finding the user's keys in their settings, and keeping them out of a conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from urllib.parse import parse_qsl
 
 import msgspec
 
 from atomic_agent.core.events import Event, WorkerEvent
 from atomic_agent.core.log import Listener, Log
+from atomic_agent.store.config import McpServer
 
 WITHHELD = "[key withheld]"
+SECRET_NAMES = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "_PAT", "AUTHORIZATION")
+
+
+def keys_in(settings: Mapping[str, str]) -> Iterator[str]:
+    """The values whose names say that they are keys, and the passwords of URLs."""
+    for name, value in settings.items():
+        if "${" in value or value.startswith(("/", "~", ".")):
+            continue  # it tells where a key is
+        if name.upper().endswith(SECRET_NAMES):
+            yield value.strip().removeprefix("Bearer ")
+        if "://" in value:
+            login = value.partition("://")[2].partition("/")[0].rpartition("@")[0]
+            yield login.partition(":")[2]
+
+
+def server_keys(server: McpServer) -> Iterator[str]:
+    url = server.url or ""
+    flags = dict(pairwise(("", *server.args))), dict(it.partition("=")[::2] for it in server.args)
+    query = dict(parse_qsl(url.partition("?")[2]))
+    for settings in (server.env, server.headers, *flags, query, {"url": url}):
+        yield from keys_in(settings)
 
 
 class DiscreetLog(Log):

@@ -16,6 +16,7 @@ from atomic_agent.knowledge.project import Project, room
 from atomic_agent.knowledge.skills import Skill, installed, instructions
 from atomic_agent.knowledge.telling import Telling
 from atomic_agent.store.config import Config, McpServer, NamedCheck
+from atomic_agent.store.discreet import DiscreetLog, server_keys
 from atomic_agent.tools.catalog import ToolView, Unlisted, index, signature
 from atomic_agent.tools.memory import RARE, SetFact
 from atomic_agent.tools.web import Authorize, Fetch, WebSearch
@@ -129,6 +130,9 @@ class Knowledge:
     async def _find_servers(self) -> None:
         # The user's own entry wins, since their approval rules go by its name.
         entries = self._project.servers | self._config().mcp.servers | self._servers
+        if isinstance(self._log, DiscreetLog):  # an editor's or a project's may hold keys too
+            for key in (key for entry in entries.values() for key in server_keys(entry)):
+                self._log.withhold(key)
         if entries and self._mcp is None:
             from atomic_agent.tools.mcp import McpTools
 
