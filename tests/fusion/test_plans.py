@@ -201,3 +201,31 @@ async def test_stopping_tasks_at_every_stage_leaves_the_others_to_land(inside, s
     assert (ended.status, stopped) == ("partial", {"busy", "waiting", "passed"})
     assert (cards, inside.tree()) == (["fine, passed", "fine"], {"fine": "fine"})
     assert sorted(stored(inside)) == [("applied", ["fine"]), ("failed", ["passed"])]
+
+
+def test_ignored_files_land_if_they_were_meant_and_strays_are_named_at_once(machine, server):
+    machine.put({".gitignore": "*.min.js\n*.local\n*.log\n", "app/.env": "KEY=1"})
+    server.script("big", delegate(task("a", ["web/*.min.js", "app"])))
+    made = "mkdir web; touch web/a.min.js app/run.log top.log stray; echo MORE=2 >> app/.env"
+    server.script("small", shell(made), write("app/settings.local", ""))
+    assert machine.turn(mode="bypass").code == 0
+    assert machine.tree().keys() == {".gitignore", "app/.env", "app/settings.local", "web/a.min.js"}
+    assert machine.tree()["app/.env"] == "KEY=1"  # which the command could not see
+    assert server.results("small")[0].endswith("will be dropped: stray.]")
+    assert "app/.env, stray" in server.results("big")[0]
+
+
+def test_slips_in_a_plan_cost_no_request(machine, server):
+    tasks = [task(1, "a", checks="test -e a", after=None), task("b", [], after=[1])]
+    server.script("big", call("fusion_delegate", tasks=json.dumps(tasks), checks=None))
+    server.scripts["small"] = by_task(**{"1": [write("a", "a")], "b": []})
+    assert machine.turn().statuses == {"1": "verified", "b": "answered"}
+
+
+def test_a_check_that_cannot_run_costs_one_attempt_and_no_work(machine, server):
+    again = task("b", ["a"], checks=has("a", "a"), resume="a")
+    server.script("big", delegate(task("a", ["a"], checks=["no-such-runner a"])), delegate(again))
+    server.scripts["small"] = by_task(a=[write("a", "a")], b=[])
+    ended = machine.turn()
+    assert (ended.code, len(ended.of("task.attempt")), machine.tree()) == (0, 2, {"a": "a"})
+    assert "cannot run here, as there is no no-such-runner" in server.results("big")[0]

@@ -4,15 +4,16 @@ import os
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from atomic_agent.core.errors import Refusal
-from atomic_agent.core.events import Role, ToolFinished
+from atomic_agent.core.events import CheckResult, Role, ToolFinished
 from atomic_agent.core.log import Log
 from atomic_agent.core.text import head, line, listed, tail
 from atomic_agent.core.tool import Intent, Tool
 from atomic_agent.core.workspace import Workspace
 from atomic_agent.fusion.checks import Checks, failures
+from atomic_agent.fusion.fence import Fenced
 from atomic_agent.fusion.harvest import harvest
 from atomic_agent.fusion.job import Job, Shop
+from atomic_agent.fusion.report import DROPPED
 from atomic_agent.workspace.entries import FOLDER, Edits
 from atomic_agent.workspace.packages import folded
 from atomic_agent.workspace.view import View
@@ -65,19 +66,18 @@ class ViewBench:
 
     def __init__(self, job: Job, shop: Shop, checks: Checks, view: View, resumed: Edits) -> None:
         self.tools = shop.tools
-        self.workspace: Workspace = view
+        self._fence = Fenced(view, job.scope, job.base | resumed)
+        self.workspace: Workspace = self._fence
         self._job = job
         self._shop = shop
         self._checks = checks
         self._view = view
-        self._refused: set[str] = set()
-        self._checked: dict[object, str] = {}  # so that a worker's own check is logged once
-        view.put(job.base | resumed)
-        view.before_write = self._guard
+        self._resumed = resumed
+        self._checked: dict[object, list[CheckResult]] = {}  # so that each is logged once
 
     async def check(self) -> str:
         self.collect()
-        return await self._failing()
+        return failures(await self._results(), FEEDBACK)
 
     async def assess(self, said: str, log: Log) -> str | None:
         job = self._job
@@ -87,12 +87,17 @@ class ViewBench:
                 return "It gave no answer."
             job.end("answered", head(said.strip(), ANSWER))
             return None
-        lost = f"\nDropped, as not its files: {listed(job.dropped)}." if job.dropped else ""
+        lost = f"\n{DROPPED} {listed(job.dropped)}." if job.dropped else ""
         if not job.edits:
             return f"Nothing changed in {listed(job.scope.patterns)}.{lost}"
-        if failing := await self._failing():
+        results = await self._results()
+        if lacking := next(filter(None, map(self._checks.lacking, results)), None):
+            cause = f"Its check cannot run here, as there is no {lacking}."
+            job.end("failed", f"{cause} Resume it with another check.")
+        elif failing := failures(results, FEEDBACK):
             return failing + lost
-        job.end("unverified")
+        else:
+            job.end("unverified")
         return None
 
     def spoiled(self, log: Log) -> bool:
@@ -101,8 +106,9 @@ class ViewBench:
     def collect(self) -> None:
         """Note on the job what the view holds now."""
         job, view, blobs = self._job, self._view, self._shop.folder.history.blobs
-        job.edits, dropped = harvest(view, blobs, job.scope, job.base, self._writable)
-        job.dropped = sorted(self._refused.union(dropped))
+        meant = self._fence.written.union(self._resumed)
+        job.edits, dropped = harvest(view, blobs, job.scope, job.base, meant, self._writable)
+        job.dropped = sorted(self._fence.refused.union(dropped))
         job.installed = view.installed()
         files = [
             path
@@ -111,18 +117,12 @@ class ViewBench:
         ]
         job.files = folded(files, job.installed)
 
-    async def _failing(self) -> str:
+    async def _results(self) -> list[CheckResult]:
         job, task = self._job, self._job.task
         if (tree := frozenset(job.edits.items())) not in self._checked:
-            results = await self._checks.run(task.checks, job.base | job.edits, task.id, "after")
-            self._checked[tree] = failures(results, FEEDBACK)
+            edits = job.base | job.edits
+            self._checked[tree] = await self._checks.run(task.checks, edits, task.id, "after")
         return self._checked[tree]
-
-    def _guard(self, path: str) -> None:
-        if not self._job.scope.covers(path):
-            self._refused.add(path)
-            yours = listed(self._job.scope.patterns) or "none, as this is a question"
-            raise Refusal(f"{path} is not one of your files ({yours}).")
 
     def _writable(self, path: str) -> bool:
         gate = self._shop.judge("worker")

@@ -17,6 +17,7 @@ from atomic_agent.core.events import CheckFinished, CheckResult
 from atomic_agent.core.log import Log
 from atomic_agent.core.text import line, tail
 from atomic_agent.core.tool import Intent
+from atomic_agent.fusion.together import together
 from atomic_agent.gate.dispatch import Gate
 from atomic_agent.store.config import NamedCheck
 from atomic_agent.workspace.entries import Edits
@@ -30,10 +31,14 @@ WALLED_IN = re.compile(
     "|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS",
     re.IGNORECASE,
 )
+CONFINED = ", while confined]"
 CURE = (
-    "[Checks are confined: no network, variables or .env, and no writes outside the workspace. "
+    "Checks are confined: no network, variables or .env, and no writes outside the workspace. "
     "If that is the cause, the user can save a named check under [checks.NAME] in config.toml, "
-    "with network = true and env.]"
+    "with network = true and env."
+)
+MISSING = re.compile(
+    r"bash: (?:line 1: )?([\w.+-]+): command not found|No module named (pytest)$", re.M
 )
 
 
@@ -63,6 +68,11 @@ def failures(results: Iterable[CheckResult], limit: int) -> str:
     return "\n".join(f"$ {it.command}\n{tail(it.output, limit // len(failed))}" for it in failed)
 
 
+def cure(text: str) -> str:
+    """What to do about the failures in this text, if confinement may be their cause."""
+    return CURE if CONFINED in text else ""
+
+
 class Checks:
     def __init__(
         self, folder: Folder, gate: Gate, log: Log, named: Mapping[str, NamedCheck], timeout: float
@@ -73,6 +83,7 @@ class Checks:
         self._named = named
         self._timeout = timeout
         self._results: dict[object, CheckResult] = {}
+        self._trees: dict[object, frozenset[object]] = {}
         self._running = defaultdict[object, asyncio.Lock](asyncio.Lock)
         self._network = asyncio.Lock()  # such checks share the user's databases
         # Hundreds at once would run out of memory or time, and that would count as failing.
@@ -81,17 +92,25 @@ class Checks:
     async def run(
         self, checks: Iterable[str], edits: Edits, task: str | None, stage: Stage
     ) -> list[CheckResult]:
-        results, tree = [], frozenset(edits.items())
-        for check in dict.fromkeys(checks):
+        tree = frozenset[object](edits.items())
+        tree = self._trees.setdefault(tree, tree)  # so that keys compare by identity
+
+        async def one(check: str) -> CheckResult:
             key = (check, tree)
             async with self._running[key]:
-                fresh = key not in self._results
-                if fresh:
+                if fresh := key not in self._results:
                     self._results[key] = await self._execute(check, edits)
-            results.append(self._results[key])
             if fresh or task:
-                self._log.append(CheckFinished(task, stage, results[-1]))
-        return results
+                self._log.append(CheckFinished(task, stage, self._results[key]))
+            return self._results[key]
+
+        return await together(map(one, dict.fromkeys(checks)))
+
+    def lacking(self, result: CheckResult) -> str | None:
+        """The program that a check names itself, if it failed because there is none."""
+        name = (found := MISSING.search(result.output)) and (found[1] or found[2])
+        words = re.findall(r"[\w./+-]+", expand(result.command, self._named).command)
+        return name if name in words else None
 
     async def _execute(self, check: str, edits: Edits) -> CheckResult:
         saved = expand(check, self._named)
@@ -119,9 +138,7 @@ class Checks:
         seconds = round(time.monotonic() - began, 3)
         if ran.code == 0:
             return CheckResult(check, True, "", seconds)
-        ending = (
-            f"[Timed out after {timeout:g} s]" if ran.code is None else f"[Exit code {ran.code}]"
-        )
-        cure = CURE if WALLED_IN.search(ran.output) and not saved.network else ""
-        output = "\n".join(filter(None, [tail(ran.output.strip(), KEPT_OUTPUT), ending, cure]))
+        ending = f"[Timed out after {timeout:g} s" if ran.code is None else f"[Exit code {ran.code}"
+        ending += CONFINED if WALLED_IN.search(ran.output) and not saved.network else "]"
+        output = f"{tail(ran.output.strip(), KEPT_OUTPUT)}\n{ending}".lstrip()
         return CheckResult(check, False, output, seconds)

@@ -3,15 +3,17 @@
 import asyncio
 
 from atomic_agent.core.errors import AgentError, Halt
-from atomic_agent.core.events import CheckResult, DelegationStarted, TaskFinished
+from atomic_agent.core.events import CheckResult, DelegationStarted, Notice, TaskFinished
 from atomic_agent.core.tool import Output
 from atomic_agent.fusion import amends, report
+from atomic_agent.fusion.checks import cure
 from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.intake import admit
 from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.keeping import Keeper
 from atomic_agent.fusion.landing import Landing
 from atomic_agent.fusion.plan import Plan
+from atomic_agent.fusion.together import together
 from atomic_agent.fusion.working import Work
 
 
@@ -47,7 +49,11 @@ class Delegation:
                 self._report(job)
             self._keeper.close()
         results = [job.result(self._plan.checks) for job in planned]
-        return report.output(results, await self._review(), self._plan.final)
+        remarks = await self._review()
+        if advice := cure("".join(it.detail for it in results)):
+            self._shop.log.append(Notice(advice, "warning"))
+            remarks.append(advice)
+        return report.output(results, remarks, self._plan.final)
 
     def stop(self, task: str) -> None:
         """Fail a task at the user's word, unless its status is final."""
@@ -65,13 +71,7 @@ class Delegation:
             else:
                 self._report(job)
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for job in self._jobs:
-                    if job.task.kind != "action":
-                        group.create_task(work(job))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await together(work(job) for job in self._jobs if job.task.kind != "action")
 
     async def _act(self) -> None:
         actions = [job for job in self._jobs if job.task.kind == "action"]

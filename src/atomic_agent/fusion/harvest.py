@@ -1,9 +1,9 @@
 """From what a worker left in its view to changes of the workspace."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 
-from atomic_agent.core.workspace import protected, within
+from atomic_agent.core.workspace import protected
 from atomic_agent.fusion.scope import WILD, Scope
 from atomic_agent.workspace import ripgrep
 from atomic_agent.workspace.entries import (
@@ -25,9 +25,17 @@ CLOCK_TICK = 10_000_000  # nanoseconds by which a file's time may lag
 
 
 def harvest(
-    view: View, blobs: Blobs, scope: Scope, base: Edits, writable: Callable[[str], bool]
+    view: View,
+    blobs: Blobs,
+    scope: Scope,
+    base: Edits,
+    meant: Set[str],
+    writable: Callable[[str], bool],
 ) -> tuple[Edits, list[str]]:
-    """The view's own edits within the scope, and the paths that it changed outside it."""
+    """The view's own edits within the scope, and the paths that it changed outside it.
+
+    Those that are `meant` were written by name, and so are no by-products of a command.
+    """
 
     def before(path: str) -> Entry | None:
         if path in base:
@@ -37,7 +45,7 @@ def harvest(
 
     touched = [path for path in view.touched() if not cache(path)]
     installed = view.installed() if scope.patterns else set()
-    noise = _by_products(view.root, [it for it in touched if it not in installed], scope)
+    noise = _by_products(view.root, list(set(touched) - installed - meant), scope)
     edits: Edits = {}
     dropped, emptied = [], []
     for path in sorted(set(touched) - noise):
@@ -50,6 +58,8 @@ def harvest(
             dropped.append(printable(path))
         elif old == FOLDER and new is None:
             emptied.append(path)
+        elif old not in (None, FOLDER) and view.unseen(path) and path not in meant:
+            dropped.append(path)  # a command took it for absent, and would wipe out what it holds
         elif ours and not protected(path) and new != OTHER and writable(path):
             edits[path] = blobs.capture(place) if place else None
         else:
@@ -73,17 +83,12 @@ def harvest(
 
 
 def _by_products(root: str, paths: list[str], scope: Scope) -> set[str]:
-    """What git ignores, unless the task was given that very file or folder."""
-    stems = {
-        WILD.split(it)[0].rpartition("/")[0] if it in scope.globs else it for it in scope.patterns
-    }
-    stems.discard("")
-    noise = ignored(root, [*paths, *(f"{it}/" for it in stems)])
-    wanted = [it for it in stems if f"{it}/" in noise]
+    """What git ignores, unless the task was given that very file, folder or kind of file."""
+    samples = {it: WILD.sub("x", it) if it in scope.globs else f"{it}/" for it in scope.patterns}
+    noise = ignored(root, [*paths, *samples.values()])
+    wanted = Scope(pattern for pattern, sample in samples.items() if sample in noise)
     return {
-        path
-        for path in noise.difference(scope.patterns)
-        if not (any(within(path, it) for it in wanted) and scope.covers(path))
+        it for it in noise.intersection(paths).difference(scope.patterns) if not wanted.covers(it)
     }
 
 

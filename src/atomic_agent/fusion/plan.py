@@ -1,12 +1,16 @@
 """What a planner asks for, and what is wrong with it."""
 
+import contextlib
 import graphlib
 from collections import Counter
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 
+from atomic_agent.core.errors import ToolError
 from atomic_agent.core.events import TaskCard, TaskKind
+from atomic_agent.core.messages import Json
 from atomic_agent.core.text import line
 
 MAX_TASKS = 200
@@ -39,17 +43,35 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     checks: tuple[str, ...] = ()  # for the combined tree alone
     final: bool = False
 
+    @classmethod
+    def of(cls, arguments: Json) -> "Plan":
+        """Slips that can mean only one thing are put right, since a correction costs a request."""
+        plan = _tidied(arguments)
+        if isinstance(tasks := plan.get("tasks"), str):
+            with contextlib.suppress(msgspec.DecodeError):
+                plan["tasks"] = tasks = msgspec.json.decode(tasks)
+        if isinstance(tasks, list):
+            plan["tasks"] = [_tidied(it) if isinstance(it, dict) else it for it in tasks]
+        try:
+            return msgspec.convert(plan, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise ToolError(f"Bad arguments for fusion_delegate: {error}") from None
+
     def problems(self) -> Iterator[str]:
         if not 0 < len(self.tasks) <= MAX_TASKS:
             yield f"Give between 1 and {MAX_TASKS} tasks."
             return
         kinds = {task.id: task.kind for task in self.tasks}
+        if self.checks and "change" not in kinds.values():
+            yield "checks beside tasks need a task with files."
         for name, count in Counter(task.id for task in self.tasks).items():
             if count > 1 or not name.strip():
                 yield f"The id {name!r} is {'repeated' if name.strip() else 'empty'}."
         for task in self.tasks:
             if not task.goal.strip():
                 yield f"{task.id}: the goal is empty."
+            if task.timeout and task.timeout < 0:
+                yield f"{task.id}: timeout is negative."
             if task.files is None:
                 yield f"{task.id}: files is required. Use [] for a question or an action."
             elif task.checks and task.kind != "change":
@@ -78,3 +100,12 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         for task in self.tasks:
             place(task)
         return list(placed.values())
+
+
+def _tidied(fields: Json) -> Json:
+    """Without nulls, with a list for a lone item, and with text for a numbered task."""
+    tidy = {name: it for name, it in fields.items() if it is not None}
+    for name in tidy.keys() & {"files", "checks", "after", "tools"}:
+        items = tidy[name] if isinstance(tidy[name], list) else [tidy[name]]
+        tidy[name] = [str(it) if type(it) is int else it for it in items]
+    return tidy | {it: str(tidy[it]) for it in ("id", "resume") if type(tidy.get(it)) is int}

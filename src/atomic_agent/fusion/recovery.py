@@ -76,7 +76,7 @@ def wind_up(log: Log, folder: Folder) -> None:
         if card.id not in results:
             results[card.id] = passed.get(card.id) or _interrupted(card, held, folder)
             log.append(on.TaskFinished(results[card.id]))
-    final = msgspec.json.decode(call.arguments, type=Plan, strict=False).final
+    final = Plan.of(msgspec.json.decode(call.arguments)).final
     output = report.output([results[card.id] for card in planned.tasks], [], final)
     name = Delegate.spec.name
     log.append(on.ToolFinished(call.id, name, output.text, output.outcome, True, (), output.final))

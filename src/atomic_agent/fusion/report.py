@@ -7,6 +7,7 @@ from atomic_agent.core.events import PASSED, TaskResult
 from atomic_agent.core.text import line, listed, tail
 from atomic_agent.core.tool import Outcome, Output
 
+DROPPED = "Dropped, as not its files:"
 FAILURE = 1500
 ALL_FAILURES = 9000
 
@@ -33,8 +34,8 @@ def _entry(result: TaskResult, room: int) -> str:
     if result.files:
         verb = "Applied" if passed else "Not applied, kept for resume"
         parts.append(f"{verb}: {line(listed(result.files, 4), 150)}.")
-    if result.dropped:
-        parts.append(f"Dropped, as not its files: {line(listed(result.dropped, 4), 150)}.")
+    if result.dropped and DROPPED not in result.detail:
+        parts.append(f"{DROPPED} {line(listed(result.dropped, 4), 150)}.")
     parts.append(result.detail if passed else tail(result.detail, room))
     return " ".join(filter(None, parts))
 
@@ -46,5 +47,5 @@ def _summary(result: TaskResult) -> str:
     if result.checks:
         parts.append(f"Passes {listed([f'`{line(it)}`' for it in result.checks])}.")
     if result.dropped:
-        parts.append(f"Dropped, as not its files: {listed(result.dropped)}.")
+        parts.append(f"{DROPPED} {listed(result.dropped)}.")
     return " ".join(filter(None, [*parts, result.detail]))

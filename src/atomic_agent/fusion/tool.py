@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from atomic_agent.core.messages import Json
 from atomic_agent.core.text import listed
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace
@@ -33,11 +34,13 @@ class Delegate(Tool[Plan]):
         ),
     )
     effect = "delegate"
-    arguments = Plan
 
     def __init__(self, shop: Callable[[], "Shop"]) -> None:
         self._shop = shop
         self._running: Delegation | None = None
+
+    def parse(self, arguments: Json) -> Plan:
+        return Plan.of(arguments)
 
     def intent(self, arguments: Plan, workspace: Workspace) -> Intent:
         changes = any(task.kind != "question" for task in arguments.tasks)

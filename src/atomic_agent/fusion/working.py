@@ -7,7 +7,7 @@ from atomic_agent.core.events import AttemptStarted, CheckResult
 from atomic_agent.core.log import Log
 from atomic_agent.fusion import resuming
 from atomic_agent.fusion.benches import FEEDBACK, ActionBench, Bench, ViewBench, last_call
-from atomic_agent.fusion.checks import Checks, failures
+from atomic_agent.fusion.checks import Checks, cure, failures
 from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.roles import Assignment, Desk, Worker
 from atomic_agent.gate.dispatch import Toolbox
@@ -121,6 +121,7 @@ class Work:
             self._attempts += 1
             shop.log.append(AttemptStarted(self._task.id, self._attempts, worker.name))
             feedback = self._problem or self._before
+            feedback = f"{feedback}\n{cure(feedback)}".rstrip()
             try:
                 said = await worker.execute(
                     Assignment(shop.request, self._task, number, feedback, notes), desk

@@ -101,6 +101,6 @@ def _parameters(text: str, spec: ToolSpec | None) -> Iterator[tuple[str, Any]]:
     properties = spec.parameters.get("properties", {}) if spec else {}
     for name, value, _ in (it for it in PARAMETER.findall(text) if it[2]):
         if properties.get(name, {}).get("type", "string") != "string":
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 value = json.loads(value)
         yield name, value
