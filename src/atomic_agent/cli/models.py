@@ -27,7 +27,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     ]:
         add(action, help=text).add_argument("name", nargs="?", help=f"default: {default}")
     use = add("use", help="make a model the worker or, with no other planner, the only model")
-    use.add_argument("name")
+    use.add_argument("name", help="as in `models list`")
     use.add_argument("--solo", action="store_true", help="make it the only model in any case")
 
 
