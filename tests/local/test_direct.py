@@ -114,8 +114,9 @@ def test_a_glob_leads_to_the_function_and_never_to_the_test(machine, scope):
         ),
         ("a.py", "X = 1\nY = 2\n", "Set Y to 3.", "Y = 3\n", "X = 1\nY = 3\n"),
         ("a.py", f"{ADD}\n\n{MUL}", "Remove mul.", ADD, ADD),
+        ("a.md", "# Old\n\n```\nx\n```\n", "Retitle Old.", "# New\n", "# New\n\n```\nx\n```\n"),
     ],
-    ids=["file", "function", "method", "export", "rename", "constant", "removal"],
+    ids=["file", "function", "method", "export", "rename", "constant", "removal", "prose"],
 )
 def test_kinds_of_edit(machine, name, old, goal, reply, new):
     machine.put({name: old} if old else {})

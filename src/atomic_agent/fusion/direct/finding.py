@@ -111,13 +111,24 @@ async def assertions(desk: Desk, output: str) -> list[str]:
     return [it.strip()[:200] for it in dict.fromkeys(found)]
 
 
+def showable(excerpt: Excerpt, room: int) -> bool:
+    """A code block inside a code block loses a small model."""
+    return len(text := excerpt.text) <= room and "\n```" not in f"\n{text}"
+
+
 def passage(file: Excerpt, clues: Clues, room: int) -> Excerpt:
-    """All of a file if it fits, and otherwise the part that the clues point to."""
-    if len(file.text) <= room:
+    """All of a file if it can be shown, and otherwise the part that the clues point to."""
+    if showable(file, room):
         return file
-    fitting = [it for it in definitions(file) if clues.score(it) >= 1 and len(it.text) <= room]
-    if fitting:
+    if fitting := [it for it in definitions(file) if clues.score(it) >= 1 and showable(it, room)]:
         return max(fitting, key=clues.score)
     wanted = telling(clues.goal)
     best = max(range(file.last), key=lambda it: len(telling(file.lines[it][:room]) & wanted))
-    return Excerpt(file.path, file.lines, max(best - WINDOW, 0), min(best + WINDOW + 1, file.last))
+    near = range(max(best - WINDOW, 0), min(best + WINDOW + 1, file.last))
+    stops = [near.start - 1, near.stop, *(it for it in near if file.lines[it].startswith("```"))]
+    first, last = max(it for it in stops if it < best) + 1, min(it for it in stops if it > best)
+    while last - 1 > best and not file.lines[last - 1].strip():  # which a model would not copy
+        last -= 1
+    while first < best and not file.lines[first].strip():
+        first += 1
+    return Excerpt(file.path, file.lines, first, last)

@@ -8,11 +8,11 @@ import shutil
 from collections.abc import Iterable, Sequence
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.events import Notice, TaskResult, ToolFinished
+from atomic_agent.core.events import PASSED, Notice, TaskResult
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Assistant, Json, Message, User
 from atomic_agent.core.model import Model, Request
-from atomic_agent.core.text import head
+from atomic_agent.core.text import head, line, listed
 from atomic_agent.core.tool import ToolSpec, schema
 from atomic_agent.fusion.direct import finding
 from atomic_agent.fusion.direct.excerpts import definitions
@@ -46,8 +46,7 @@ async def guided(model: Model, shop: Shop, saved: Iterable[str], may_change: boo
     """Run the turn, and return its text. That of a change is the host's report, not the model's."""
     settle(shop.log)
     if tasks(turn := shop.log.turn()):  # it is resumed, and must not do its work again
-        last = next(it for it in reversed(turn) if isinstance(it, ToolFinished))
-        return last.final or last.text
+        return _summary(tasks(turn)[-1])
     request = shop.request
     # The host's searches are no calls of the model's, so they stay out of the conversation.
     gate = shop.gate.spawn("planner", shop.gate.tools, shop.folder, Log())
@@ -77,7 +76,14 @@ async def guided(model: Model, shop: Shop, saved: Iterable[str], may_change: boo
         choices = {path: it for path, it in choices.items() if _worth_trying(path, done[-1])}
         if not choices:
             break
-    return results[-1].final or results[-1].text
+    return _summary(done[-1])
+
+
+def _summary(task: TaskResult) -> str:
+    if task.status not in PASSED:
+        return "Nothing was changed."
+    proof = task.detail or f"`{line(listed(task.checks))}` failed before, and passes now."
+    return f"Changed {listed(task.files)} ({task.status}). {proof}"
 
 
 def _worth_trying(path: str, last: TaskResult) -> bool:
@@ -142,7 +148,7 @@ def _request(
     task = schema(
         {
             "id": {"const": id},
-            "files": _some(list(choices), 1),
+            "files": _some(list(choices), max(sum(map(Clues(request).names, choices)), 1)),
             "checks": _some(checks, 1) if checks else {"const": []},
             "goal": {"const": goal},
         }

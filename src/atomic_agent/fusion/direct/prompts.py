@@ -58,21 +58,19 @@ def request(excerpt: Excerpt, job: Job, number: int) -> Request:
         style == "afresh" and (excerpt.kind != "function" or body.count("\n") > SHORT)
     ):
         style, temperature = "edit", 0.8
-    fence = _fence(excerpt)
     code = _skeleton(excerpt, number // 4) if style == "blanks" else _free(excerpt, job.goal)
-    opening = _literal(f"{fence}{_language(excerpt)}\n")
+    opening = _literal(f"```{_language(excerpt)}\n")
     return Request(
         SYSTEM,
         [*EXAMPLES, _ask(excerpt, job, style)],
-        grammar=f'root ::= {opening} {code} "{fence}"',
+        grammar=f'root ::= {opening} {code} "```"',
         max_output=len(excerpt.text) // 2 + (300 if excerpt.lines else 1000),
         temperature=temperature,
     )
 
 
 def _free(excerpt: Excerpt, goal: str) -> str:
-    line = r"[^`\n] [^\n]*" if _fence(excerpt) == "```" else r'"`"{0,3} ([^`\n] [^\n]*)?'
-    more = "" if excerpt.kind == "line" else rf'(({line})? "\n")*'
+    more = "" if excerpt.kind == "line" else r'(("`"? [^`\n] [^\n]*)? "\n")*'
     return rf'{_literal(_opening(excerpt, goal))} [^`\n] [^\n]* "\n" {more}'
 
 
@@ -132,8 +130,7 @@ def _ask(excerpt: Excerpt, job: Job, style: Style) -> User:
         parts.append(tests and f"It must pass:\n{tests}")
         parts.append(f"Write `{wanted}`." if wanted else "Write the file.")
     else:
-        fence = _fence(excerpt)
-        parts.append(f"This code is wrong:\n{fence}{_language(excerpt)}\n{excerpt.text}{fence}")
+        parts.append(f"This code is wrong:\n```{_language(excerpt)}\n{excerpt.text}```")
         parts.append(f"It fails:\n{tests}" if tests and style == "mend" else "")
         parts.append(f"{job.goal}\nWrite the corrected code.")
     return User("\n".join(filter(None, parts)))
@@ -157,10 +154,6 @@ def _opening(excerpt: Excerpt, goal: str) -> str:
     if (heading := _heading(excerpt)) and not RESHAPES.search(goal):
         return heading
     return "" if "async" in goal else start + excerpt.name
-
-
-def _fence(excerpt: Excerpt) -> str:
-    return "````" if re.search(r"^`", excerpt.text, re.MULTILINE) else "```"
 
 
 def _language(excerpt: Excerpt) -> str:

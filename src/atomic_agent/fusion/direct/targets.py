@@ -8,7 +8,15 @@ from atomic_agent.core.errors import ToolError
 from atomic_agent.core.text import listed
 from atomic_agent.fusion.direct import finding
 from atomic_agent.fusion.direct.excerpts import Excerpt, addition, definitions, entire
-from atomic_agent.fusion.direct.finding import COMMON, FILE_LIMIT, NAMED, Clues, passage, words
+from atomic_agent.fusion.direct.finding import (
+    COMMON,
+    FILE_LIMIT,
+    NAMED,
+    Clues,
+    passage,
+    showable,
+    words,
+)
 from atomic_agent.fusion.roles import Desk
 from atomic_agent.fusion.scope import WILD, Scope
 from atomic_agent.fusion.verdict import TEST
@@ -34,13 +42,13 @@ UNDEFINED = re.compile(
 async def open_files(patterns: Sequence[str], clues: Clues, desk: Desk) -> list[Excerpt]:
     """The files that the task lists, and the likeliest of those in its folders and globs."""
     listed_files, globs = [], []
-    for pattern in patterns:
+    for pattern in dict.fromkeys(patterns):
         try:
             text = await desk.read(pattern, FILE_LIMIT)
-        except ToolError as error:
-            if "folder" not in str(error):
-                raise
+        except ToolError:
             globs.append(f"{pattern.rstrip('/')}/**".removeprefix("./"))
+            if not await finding.listing(desk, globs[-1]):  # so it is no folder
+                raise
             continue
         if text is None and (WILD.search(pattern) or pattern.endswith("/")):
             globs.append(pattern if WILD.search(pattern) else f"{pattern}**")
@@ -100,13 +108,13 @@ def targets(
 
 def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerpt, float]:
     parts = list(definitions(file))
-    places = {it: clues.score(it) for it in parts if len(it.text) <= room}
+    places = {it: clues.score(it) for it in parts if showable(it, room)}
     # Ahead of definitions that nothing points to, and behind any that something does.
-    if len(file.text) <= (SMALL if any(score >= 1 for score in places.values()) else room):
+    if showable(file, SMALL if any(score >= 1 for score in places.values()) else room):
         places[file] = 0.99
     elif not any(clues.score(it) >= NAMED for it in parts):
         part = passage(file, clues, room)
-        if len(part.text) <= room and not part.name:
+        if showable(part, room) and not part.name:
             places[part] = 0.99
     # A new file is written whole, since more may be asked of it than one function.
     if missing and (parts or file.path.endswith("js")):

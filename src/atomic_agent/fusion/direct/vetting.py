@@ -43,6 +43,8 @@ def change(excerpt: Excerpt, reply: ModelReplied, goal: str) -> tuple[Excerpt, s
     )
     if lost := lost or (_lost_lines(excerpt, text, goal) if excerpt.kind == "text" else []):
         raise ToolError(f"The rewrite of {excerpt.path} dropped unrelated code: {listed(lost, 3)}")
+    if excerpt.kind == "text" and _repeats(excerpt.text, text):
+        raise ToolError(f"The rewrite of {excerpt.path} repeats its lines.")
     if excerpt.kind == "function" and _ignores_input(text) and not _ignores_input(excerpt.text):
         raise ToolError(f"The new {excerpt.name} ignores its arguments.")
     return excerpt, text
@@ -100,6 +102,12 @@ def _lost_lines(excerpt: Excerpt, text: str, goal: str) -> list[str]:
         if last - first > end - start:
             lost += gone
     return lost
+
+
+def _repeats(old: str, new: str) -> bool:
+    """As a small model does when it cannot find the end. Code is indented, and may repeat."""
+    before, after = (Counter(re.findall(r"(?m)^[#\w].{11,}", text)) for text in (old, new))
+    return any(count > before[text] > 0 for text, count in after.items())
 
 
 def _ignores_input(function: str) -> bool:

@@ -18,6 +18,8 @@ from atomic_agent.models.llama.adapter import LlamaModel
 from atomic_agent.models.llama.service import Address, Service
 from atomic_agent.store.config import ModelSettings, load_config, set_value
 
+Slots = dict[asyncio.Task[Any] | None, tuple[int, int]]  # each task's slot, and its lock
+
 
 def open_local(name: str, state: str, log: Log, overrides: ModelSettings) -> Model:
     return Managed(_service(state, name, overrides), log)
@@ -90,6 +92,7 @@ class Managed:
         self._service = service
         self._log = log
         self._connections: dict[Address, _Connection] = {}
+        self._slots: Slots = {}  # kept over a restart, as the slots' caches are
 
     async def ready(self) -> None:
         await self._connect()
@@ -109,7 +112,7 @@ class Managed:
     async def _connect(self) -> LlamaModel:
         address = await self._service.start(self._log)
         if address not in self._connections:
-            self._connections[address] = _Connection(self._service, address)
+            self._connections[address] = _Connection(self._service, address, self._slots)
         connection = self._connections[address]
         await connection.ready()
         self.info = connection.info
@@ -119,12 +122,12 @@ class Managed:
 class _Connection(LlamaModel):
     """Each asyncio task, which is a turn or a worker's job, keeps one slot until it ends."""
 
-    def __init__(self, service: Service, address: Address) -> None:
+    def __init__(self, service: Service, address: Address, slots: Slots) -> None:
         entry, headers = service.entry, {"authorization": f"Bearer {address.key}"}
         server = Server(entry.ref, address.url, headers, keep_alive=False)
         super().__init__(entry.id, entry.info, server)
         self._service = service
-        self._slots: dict[asyncio.Task[Any] | None, tuple[int, int]] = {}
+        self._slots = slots
 
     def body(self, request: Request) -> Json:
         task = asyncio.current_task()

@@ -40,7 +40,7 @@ async def pull(state: str, entry: Entry, log: Log) -> None:
                 made = await _convert([made, *beside], os.path.join(parts, "converted"))
         except ModelError as error:
             smaller = [it.ref for it in catalog.CATALOG[::-1] if it.size < entry.size]
-            cure = f", or choose a smaller model: {', '.join(smaller)}" if smaller else ""
+            cure = f", or `models use` a smaller model: {', '.join(smaller)}" if smaller else ""
             raise UsageError(
                 f"{entry.ref} could not be downloaded: {error}. "
                 f"Try again with `atomic-agent models pull {entry.id}`{cure}."
