@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -12,8 +13,14 @@ START = "To start: `atomic-agent demo`, or `atomic-agent` in a project. `COMMAND
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings, allow_abbrev=False)
+        # Adding a flag makes a formatter, which loads shutil unless it is given a width.
+        narrow = partial(argparse.HelpFormatter, width=80)
+        super().__init__(**settings, allow_abbrev=False, formatter_class=narrow)
         self.register("action", "parsers", _Actions)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"atomic-agent: {message}. See `{self.prog} --help`.\n")
