@@ -132,6 +132,14 @@ def test_a_question_is_shown_the_passage_that_it_names(machine):
     assert ADD in asked(machine) and len(asked(machine)) < 1000
 
 
+def test_an_answer_draws_on_no_installed_package_and_ends_when_it_repeats(machine):
+    machine.put({"node_modules/x/calc.py": FIXED, "calc.py": ADD})
+    said = "It takes one number from the other. "
+    work(machine, said * 3, goal="What does add do?", files=[], checks=[])
+    assert ADD in asked(machine) and FIXED not in asked(machine)
+    assert machine.server.results("big")[0].count("It takes") == 1
+
+
 def test_a_small_planner_chooses_among_real_paths_and_named_checks(machine):
     def plan(request):
         schema = request["response_format"]["json_schema"]["schema"]

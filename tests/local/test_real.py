@@ -22,8 +22,10 @@ pytestmark = pytest.mark.timeout(900)
 @pytest.fixture
 def real(machine):
     equip(machine)
+    machine.env.setdefault("LLAMA_ARG_THREADS", "1")  # threads that share a core wait on each other
     with open(store() / "tests.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # these tests share one server
+        machine.cli("models", "stop")
         started = machine.cli("models", "start", MODEL)
         assert started.code == 0, started.err
         yield machine

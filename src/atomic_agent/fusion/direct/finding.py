@@ -8,12 +8,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from atomic_agent.core.errors import Refusal, ToolError
+from atomic_agent.core.private import PACKAGES
 from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
 from atomic_agent.fusion.roles import Desk
 from atomic_agent.fusion.verdict import TEST
 
 FILE_LIMIT = 1 << 20  # bytes of a file that is searched for the part to show
 MOST_FILES = 20
+OURS = f"!**/{{{','.join(sorted(PACKAGES))}}}/**"
 WINDOW = 4  # lines on each side of the best one, where there is no definition to show
 NAMED = 4  # the least score of what the goal itself names
 _COMMON = (
@@ -51,7 +53,7 @@ class Clues:
 
     @cached_property
     def terms(self) -> list[str]:
-        return [it for it in words(self._text) if it.casefold() not in COMMON and len(it) > 1][:60]
+        return [it for it in words(self._text) if it.casefold() not in COMMON and len(it) > 2][:60]
 
     def names(self, path: str) -> bool:
         return any(f"/{path}".endswith(f"/{it}") for it in paths_in(self.goal))
@@ -74,8 +76,8 @@ async def search(desk: Desk, terms: Sequence[str], glob: str | None = None) -> l
     any_term = "|".join(terms)
     defining = rf"\b(def|class|function|func|fn|const|struct) +({any_term})\b|^({any_term}) *="
     for pattern, weight in [(defining, 10), (rf"(?i)\b({any_term})\b", 1)] if terms else []:
-        found = await desk.call("fs.search", pattern=pattern, glob=glob)
-        hits = re.findall(r"^(.+?):\d+:(.*)", found, re.MULTILINE)
+        found = await _found(desk, pattern, glob)
+        hits = re.findall(r"^(.+?):\d+:(.*)", "\n".join(found), re.MULTILINE)
         wanted = {it.casefold() for it in terms}
         for path, _ in sorted({(path, it) for path, line in hits for it in telling(line) & wanted}):
             scores[path] += weight
@@ -83,8 +85,14 @@ async def search(desk: Desk, terms: Sequence[str], glob: str | None = None) -> l
 
 
 async def listing(desk: Desk, glob: str | None = None) -> list[str]:
-    found = await desk.call("fs.search", glob=glob)
-    return [it for it in found.splitlines() if it != "No matches." and not it.startswith("[")]
+    return await _found(desk, None, glob)
+
+
+async def _found(desk: Desk, pattern: str | None, glob: str | None) -> list[str]:
+    """The lines of a search, without installed packages even where nothing ignores them."""
+    lines = (await desk.call("fs.search", pattern=pattern, glob=glob or OURS)).splitlines()
+    results = [it for it in lines if it != "No matches." and not it.startswith("[")]
+    return [it for it in results if PACKAGES.isdisjoint(it.partition(":")[0].split("/"))]
 
 
 async def read_all(desk: Desk, paths: Iterable[str]) -> list[Excerpt]:

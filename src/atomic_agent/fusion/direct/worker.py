@@ -1,5 +1,6 @@
 """The `direct` executor. It drafts until the checks pass, since a small model's tries differ."""
 
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
@@ -101,7 +102,7 @@ class Direct:
 async def answer(model: Model, question: str, desk: Desk, notes: str = "") -> str:
     """Answer from the passages that the question's words lead to."""
     clues, room = Clues(question), _room(model)
-    found = await finding.search(desk, clues.terms)
+    found = await finding.search(desk, clues.terms) if " " in question.strip() else []
     if named := finding.paths_in(question):
         elsewhere = await finding.listing(
             desk, f"{{{','.join(it.split('/')[-1] for it in named)}}}"
@@ -112,8 +113,17 @@ async def answer(model: Model, question: str, desk: Desk, notes: str = "") -> st
         text = head(finding.passage(file, clues, room // 2).text, room // 2)
         parts.append(f"{file.path}:\n```\n{text}```")
     prompt = "\n\n".join(filter(None, [*parts, head(question, room // 2)]))
-    request = Request(ANSWERING, [User(prompt)], max_output=300, temperature=0)
-    return (await ask(model, request, desk.log, desk.meter)).message.text
+    request = Request(ANSWERING, [User(prompt)], max_output=200, temperature=0)
+    return _until_it_repeats((await ask(model, request, desk.log, desk.meter)).message.text)
+
+
+def _until_it_repeats(text: str) -> str:
+    seen = set()
+    for sentence in re.finditer(r"\w[^.\n]{20,}", text):
+        if sentence[0] in seen:
+            return text[: sentence.start()].rstrip()
+        seen.add(sentence[0])
+    return text
 
 
 def _room(model: Model) -> int:
