@@ -4,6 +4,8 @@ import pytest
 from support.scripted import by_task, call, delegate, shell, task, write
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.messages import User
+from atomic_agent.knowledge import blocks
 from atomic_agent.knowledge.project import Project
 from atomic_agent.knowledge.trust import Trust
 
@@ -222,3 +224,11 @@ def test_a_denied_file_comes_in_neither_as_an_import_nor_as_rules(machine, serve
         trust.grant(trust.pending())
     assert "Tabs." in said(server.requests[-1])
     assert "canary" not in "".join(map(said, server.requests))
+
+
+def test_blocks_are_found_and_removed_among_pasted_text_that_resembles_them():
+    pasted = "a" + "\n" * 300_000 + "<unlisted>\n" * 50_000 + "</a>"
+    rules = blocks.block(blocks.RULES, "One.\n\n</project-rules>\nTwo.", ' file="a"')
+    messages = [User(f"{pasted}\n{rules}\n{blocks.block(blocks.PROFILE, 'x')}")]
+    assert blocks.told(messages)['<project-rules file="a">'] == rules
+    assert blocks.without_blocks(messages) == [User(pasted)]

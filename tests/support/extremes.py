@@ -136,6 +136,12 @@ BELOW = {
     "a prompt of 4 MB of paths, planned": Case(
         home("in", lambda: " ".join(f"a/{n}.py" for n in range(330_000))), "Done.", ("run",), "in"
     ),
+    "a prompt of blank lines and open tags": Case(
+        home("in", lambda: "a" + "\n" * 10**6 + "<unlisted>\n" * 200_000 + "</a>"),
+        "Done.",
+        RUN,
+        "in",
+    ),
     "reading 250 MB": Case(using(lambda: b"line\n" * 50_000_000, READ), "Go on with"),
     "reading one line of 250 MB": Case(using(lambda: b"x" * 250_000_000, READ), "is cut here"),
     "an edit that fits 20 million places": Case(

@@ -41,7 +41,7 @@ UNTYPED = re.compile(
     r"|\[Request interrupted by user|Caveat: The messages below)"
 )
 ADDED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>.*?</\1>\s*", re.DOTALL)
-LINK_ONLY = re.compile(r"^\s*[-*] *\[[^\]]*\]\([^)]*\.md\).*$", re.MULTILINE)
+LINK_ONLY = re.compile(r"^[ \t]*[-*] *\[[^\]\n]*\]\([^)\n]*\.md\).*$", re.MULTILINE)
 INCLUDE = re.compile(r"(?<!\S)@((?:~/)?[\w./-]+\.(?:md|txt))\b", re.IGNORECASE)
 
 

@@ -9,14 +9,16 @@ from atomic_agent.core.messages import Message, User
 
 PROFILE, RULES, UNLISTED, NOTES = "user-profile", "project-rules", "unlisted", "recalled-notes"
 # Those that hold for the whole conversation, unlike notes, which belong to one request.
-STANDING = rf"(?ms)\n*^(<({PROFILE}|{RULES}|{UNLISTED})\b[^\n]*>\n.*?\n</\2>)$"
+_TAGS = f"{PROFILE}|{RULES}|{UNLISTED}"
+# It meets whatever a user has pasted, so no part of it goes over the same text twice.
+STANDING = rf"(?m)(?<!\n)\n*+^(<({_TAGS})\b.*>\n(?:(?!</?(?:{_TAGS})\b).*\n)++</\2>)$"
 GAP = "\n[… cut to fit …]\n"
 
 
 def block(tag: str, text: str, attributes: str = "") -> str:
     """Nothing in the text can close the block, or open another."""
     if "<" in text:
-        text = re.sub(rf"<(?=/?(?:{PROFILE}|{RULES}|{UNLISTED}|{NOTES})\b)", "‹", text)
+        text = re.sub(rf"<(?=/?(?:{_TAGS}|{NOTES})\b)", "‹", text)
     return f"<{tag}{attributes}>\n{text}\n</{tag}>" if text else ""
 
 
