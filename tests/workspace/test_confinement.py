@@ -145,6 +145,18 @@ async def test_the_projects_virtual_environment_is_active(inside, folder, monkey
         assert sys.prefix in (await view.run(command, 60, CONFINED)).output
 
 
+@pytest.mark.parametrize("rung", ["landlock"])
+async def test_a_cmake_build_goes_on_in_a_copy(inside, folder, rung):
+    if not shutil.which("cmake"):
+        pytest.skip("cmake is not installed")
+    rule = "add_custom_target(show ALL cat ${CMAKE_SOURCE_DIR}/text)"
+    inside.put({"CMakeLists.txt": f"project(a NONE)\n{rule}\n", "text": "old"})
+    subprocess.run(["cmake", "-B", "build"], check=True, capture_output=True)
+    with folder.view() as view:
+        ran = await view.run("echo edited > text; cmake -B build && make -C build", 60, CONFINED)
+    assert ran.code == 0 and "edited" in ran.output, ran.output
+
+
 @pytest.fixture
 def cargo():
     """Its place in the real home folder, taken before the test moves to a scratch one."""

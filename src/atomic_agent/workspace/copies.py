@@ -19,8 +19,11 @@ from atomic_agent.workspace.layer import Layer, walk
 Stamp = tuple[int, ...]
 A_FOLDER: Stamp = ()
 UNUSED_SECONDS = 7 * 86400
-# A virtualenv's scripts and editable installs spell out where the project is.
-ANCHORED = re.compile(r"venv/(bin|Scripts)/[^/]+$|\.(pth|egg-link)$|/__editable__[^/]*\.py$")
+# A virtualenv's scripts, editable installs and CMake's output spell out where the project is.
+ANCHORED = re.compile(
+    r"venv/(bin|Scripts)/[^/]+$|\.(pth|egg-link|cmake|ninja)$|/__editable__[^/]*\.py$"
+    r"|(^|/)(CMakeCache\.txt$|Makefile$|CMakeFiles/)"
+)
 
 
 def stamp(info: os.stat_result) -> Stamp:
@@ -113,7 +116,7 @@ class Copy:
             os.symlink(relocated(link, old, new) if self._moved else link, target)
         elif stat.S_ISREG(info.st_mode):
             shutil.copyfile(source, target)
-            if self._moved and info.st_size < 1 << 18 and ANCHORED.search(path):
+            if self._moved and info.st_size < 1 << 22 and ANCHORED.search(path):
                 with open(target, "r+b") as file:
                     if b"\0" not in (data := file.read()):
                         file.seek(0)
