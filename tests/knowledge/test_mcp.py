@@ -262,3 +262,11 @@ async def test_the_key_of_a_server_that_an_editor_hands_in_is_withheld(inside, s
     entry = McpServer(sys.executable, arguments, {"A_TOKEN": "editor-7Qz93kV41xW8"})
     (shown,) = await solo(server, use("mcp.s.env"), mcp_servers={"s": entry})
     assert '"A_TOKEN": "[key withheld]"' in shown
+
+
+def test_a_task_that_names_a_servers_tool_does_not_start_it_unasked(machine, server):
+    log = small(machine)
+    server.script("big", delegate(task("t", [], tools=["mcp.s.write"])))
+    server.script("small")
+    ended = machine.turn()
+    assert (ended.statuses, ended.code, log.exists()) == ({"t": "denied"}, 3, False)
