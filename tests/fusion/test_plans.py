@@ -10,6 +10,8 @@ from support.scripted import by_task, call, delegate, shell, task, write
 from atomic_agent import Agent
 from atomic_agent.core.events import Answer, ApprovalRequested, AttemptStarted, TaskFinished
 from atomic_agent.fusion.scope import Scope
+from atomic_agent.fusion.verdict import judge
+from atomic_agent.workspace.entries import Blobs, Change
 
 
 def has(path, text):
@@ -60,6 +62,12 @@ def test_no_task_overwrites_work_that_it_never_saw(machine, server):
     assert (ended.code, machine.tree()) == (0, {"src/notes.md": "a\nb\n", "new/x.txt": "c\ne\n"})
 
 
+def test_a_task_can_move_what_an_earlier_one_made(machine, server):
+    server.script("big", delegate(task("a", ["src"]), task("b", ["src"])))
+    server.scripts["small"] = by_task(a=[write("src/x/a", "a")], b=[shell("mv src/x src/y")])
+    assert (machine.turn().code, machine.tree()) == (0, {"src/y/a": "a"})
+
+
 def test_bending_a_test_that_an_earlier_task_wrote_verifies_nothing(machine, server):
     code = task("code", ["x", "test_x.sh"], checks=["sh test_x.sh"], after=["test"])
     server.script("big", delegate(task("test", ["test_x.sh"]), code))
@@ -67,6 +75,36 @@ def test_bending_a_test_that_an_earlier_task_wrote_verifies_nothing(machine, ser
         test=[write("test_x.sh", "false")], code=[shell("echo true > test_x.sh")]
     )
     assert machine.turn().statuses["code"] == "unverified"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", 'def f():\n    """\n    >>> f()\n    WANTED\n    """\n    return GIVEN\n'),
+        ("a.rs", "fn f() { GIVEN }\n#[cfg(test)]\nmod tests {\n    fn t() { WANTED }\n}\n"),
+    ],
+)
+def test_tests_inside_a_source_file_count_as_tests(tmp_path, name, text):
+    blobs = Blobs(str(tmp_path / "blobs"))
+
+    def status(word):
+        old, new = (blobs.add(it.encode(), 0o644) for it in (text, text.replace(word, "1")))
+        return judge([Change(name, old, new)], ["run"], True, blobs)[0]
+
+    assert (status("GIVEN"), status("WANTED")) == ("verified", "unverified")
+
+
+def test_tasks_are_reported_as_failed_even_if_their_work_cannot_be_stored(machine, server):
+    def block(_):
+        (machine.state / "journal").write_text("")
+        (machine.state / "changes").write_text("")
+        return "Done."
+
+    server.script("big", delegate(task("a", ["a"])))
+    server.script("small", shell("ln -s b a"), block)
+    ended = machine.turn()
+    assert (ended.code, ended.statuses) == (1, {"a": "failed"})
+    assert not list(machine.project.iterdir())
 
 
 def test_resume_keeps_work_that_built_on_a_task_which_landed(machine, server):

@@ -128,6 +128,6 @@ class Turn:
             parts.append(SOLO)
         if agent.mode == "plan":
             parts.append(PLAN_MODE)
-        elif earlier and earlier[-1].mode == "plan":
+        elif any(getattr(event, "mode", None) == "plan" for event in self._log.turn()):
             parts.append(PLAN_OVER)
         return parts

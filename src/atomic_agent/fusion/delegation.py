@@ -88,8 +88,10 @@ class Delegation:
             self._report(job)
 
     async def _run(self, job: Job) -> None:
-        await Work(job, self._shop, self._checks, self._shared).run()
-        job.ended.set()
+        try:
+            await Work(job, self._shop, self._checks, self._shared).run()
+        finally:
+            job.ended.set()
 
     async def _review(self) -> list[str]:
         if self._acted:  # on the real tree, so that no earlier result is known to hold

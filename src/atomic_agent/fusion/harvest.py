@@ -43,7 +43,8 @@ def harvest(
         replaced = any(base.get(it, FOLDER) != FOLDER for it in parents(path))
         return None if replaced else entry_at(f"{view.root}/{path}")
 
-    touched = [path for path in view.touched() if not cache(path)]
+    # Deleting what an earlier task made leaves no trace in the view.
+    touched = [path for path in view.touched().union(base) if not cache(path)]
     installed = view.installed() if scope.patterns else set()
     noise = _by_products(view.root, list(set(touched) - installed - meant), scope)
     edits: Edits = {}

@@ -4,8 +4,8 @@ import contextlib
 
 from msgspec.structs import replace
 
-from atomic_agent.core.errors import UsageError
-from atomic_agent.core.events import ChangesKept
+from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.events import ChangesKept, Notice
 from atomic_agent.core.text import line
 from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.job import Job, Shop, merged
@@ -50,22 +50,29 @@ class Keeper:
         return record
 
     def hold(self, jobs: list[Job]) -> None:
-        record = self.successor(self.record([it for it in jobs if it.passed and it.edits], "kept"))
-        self._history.save(record)
-        self._held = record.id
+        passed = [it for it in jobs if it.passed and it.edits]
+        with contextlib.suppress(AgentError, OSError):  # if the cause lasts, landing reports it
+            record = self.successor(self.record(passed, "kept"))
+            self._history.save(record)
+            self._held = record.id
 
     def keep(self, jobs: list[Job], state: State) -> None:
         """Save work that did not land, for `changes apply` or `resume`."""
-        if jobs := [job for job in jobs if job.edits and not job.kept]:
-            record = self.record(jobs, state)
-            self._history.save(record)
-            for job in jobs:
-                job.kept = record.id
-            if state == "kept":
-                self._shop.log.append(ChangesKept(record.id, record.files))
+        if not (jobs := [job for job in jobs if job.edits and not job.kept]):
+            return
+        try:
+            self._history.save(record := self.record(jobs, state))
+        except (AgentError, OSError) as error:  # the tasks still have to be reported
+            self._held = None  # so that it stays
+            self._shop.log.append(Notice(f"Work could not be kept: {error}", "warning"))
+            return
+        for job in jobs:
+            job.kept = record.id
+        if state == "kept":
+            self._shop.log.append(ChangesKept(record.id, record.files))
 
     def close(self) -> None:
         """Every job's work has been applied or kept."""
-        with contextlib.suppress(UsageError):  # it has been applied
+        with contextlib.suppress(AgentError, OSError):  # as when it has been applied
             if self._held:
                 self._history.discard(self._held)

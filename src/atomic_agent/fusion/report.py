@@ -32,7 +32,7 @@ def _entry(result: TaskResult, room: int) -> str:
     passed = result.status in PASSED
     parts = [f"{result.id}: {result.status}."]
     if result.files:
-        verb = "Applied" if passed else "Not applied, kept for resume"
+        verb = "Applied" if passed else "Not applied" + ", kept for resume" * bool(result.kept)
         parts.append(f"{verb}: {line(listed(result.files, 4), 150)}.")
     if result.dropped and DROPPED not in result.detail:
         parts.append(f"{DROPPED} {line(listed(result.dropped, 4), 150)}.")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Sequence
 
 from atomic_agent.core.events import TaskStatus
@@ -21,6 +22,10 @@ RUNNER = re.compile(
     r"|(site|user)customize\.py|(jest|vitest|playwright|karma)\.conf[^/]*|\.mocharc[^/]*|\.rspec)$"
     r"|^(pytest|unittest)(\.py$|/)"
 )
+INLINE = {
+    ".rs": re.compile(rb"^#\[(?:cfg\(test\)\]\s*(?:pub )?mod \w+ \{|test\]).*?^\}", re.M | re.S),
+    ".py": re.compile(rb"^[ \t]*>>> .*(?:\n[ \t]*(?![ \t\r]|\"{3}|'{3}).+)*", re.M),  # doctests
+}
 SCRIPT = re.compile("test|check|verify|spec", re.IGNORECASE)
 
 
@@ -31,11 +36,12 @@ def judge(
     files = [change for change in changes if change.is_file]
     if not checks:
         return "unverified", "It has no checks."
-    if edited := [it.path for it in files if _edits_tests(it, "\n".join(checks), blobs)]:
+    commands = "\n".join(checks)
+    if edited := [it.path for it in files if _edits_tests(it, commands, blobs)]:
         return "unverified", f"It edited tests or their configuration: {listed(edited, 3)}."
     if not failed_before:
         return "unverified", "Its checks passed before it, too."
-    own = [change.path for change in files if TEST.search(change.path)]
+    own = [change.path for change in files if _is_test(change.path, commands)]
     return "verified", f"It wrote its own tests: {listed(own, 3)}." if own else ""
 
 
@@ -50,12 +56,25 @@ def _edits_tests(change: Change, commands: str, blobs: Blobs) -> bool:
             )
         except (ValueError, AttributeError):
             return True
-    runs_it = (
-        re.search(r"\bmake\b", commands)
-        if name.casefold() in ("makefile", "gnumakefile")
-        else SCRIPT.search(name) and name in commands
-    )
-    return change.old is not None and bool(TEST.search(change.path) or runs_it)
+    if change.old is None:
+        return False
+    if name.casefold() in ("makefile", "gnumakefile") and re.search(r"\bmake\b", commands):
+        return True
+    if _is_test(change.path, commands):
+        return True
+    return bool(_inline(name, change.old, blobs) - _inline(name, change.new, blobs))
+
+
+def _is_test(path: str, commands: str) -> bool:
+    name = os.path.basename(path)
+    return bool(TEST.search(path) or (SCRIPT.search(name) and name in commands))
+
+
+def _inline(name: str, entry: Entry | None, blobs: Blobs) -> Counter[bytes]:
+    """The lines of the tests that a source file holds itself."""
+    pattern = INLINE.get(os.path.splitext(name)[1])
+    tests = pattern.findall(blobs.read(entry)) if pattern and entry else []
+    return Counter(filter(None, (line.strip() for it in tests for line in it.splitlines())))
 
 
 def _settings(name: str, entry: Entry | None, blobs: Blobs) -> object:
