@@ -69,7 +69,7 @@ def test_apply_gives_the_views_tree_and_undo_the_old_one(machine, monkeypatch, r
         with real.view() as view:
             for command in script:
                 await view.run(command, 60, Grant(commands="confined"))
-            made, dropped = harvest(view, real.history.blobs, everything, {}, lambda _: True)
+            made, dropped = harvest(view, real.history.blobs, everything, {}, set(), lambda _: True)
         await real.close()
         assert (snapshot(real.root), dropped) == (old, [])
         real.apply(change_set(baseline.changes(made), "Edits", "turn", "applied"))
