@@ -170,6 +170,14 @@ def test_a_faulty_plan_that_is_never_corrected_is_no_success(machine, server):
     assert machine.turn().last["status"] == "failed"
 
 
+def test_a_failing_plan_is_a_repeat_however_long_its_check_took(machine, server):
+    machine.configure(tables="[fusion]\nattempts = 1")
+    plan = delegate(task("a", ["a"], checks=["date '+1 failed in 0.%Ns'; false"]))
+    server.scripts["big"] = lambda _: plan
+    server.scripts["small"] = lambda it: write("a", "a") if len(it["messages"]) == 2 else "Done."
+    assert "repeated fusion.delegate" in machine.turn("--max-steps", "11").last["reason"]
+
+
 def test_a_denied_read_leaves_no_change_undone(machine, server):
     machine.put({".env": "KEY=1"})
     plan = delegate(task("a", ["a"], checks=has("a", "a")), final=True)

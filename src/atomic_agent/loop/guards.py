@@ -1,5 +1,6 @@
 """Noticing that a turn is going nowhere."""
 
+import re
 from collections import Counter
 
 from atomic_agent.core.events import ModelReplied, ToolFinished
@@ -8,6 +9,7 @@ from atomic_agent.core.messages import ToolCall
 MAX_REFUSALS = 3
 MAX_NUDGES = 2
 WARN_AT, STOP_AT = 4, 8
+TIMING = re.compile(r"\b\d{1,6}(?:\.\d+)? ?(?:m?s|seconds)\b|duration_ms:? [\d.]+")
 
 
 class Stuck(Exception):
@@ -48,7 +50,8 @@ class Guards:
             # Something new was done, so running the tests again is no repeat.
             self._changes.add(act)
             self._repeats.clear()
-        key = hash((act, result.text))
+        # A test runner says how long it took, which makes the same failure no other one.
+        key = hash((act, result.text if result.outcome == "ok" else TIMING.sub("", result.text)))
         self._repeats[key] += 1
         if self._repeats[key] >= STOP_AT:
             raise Stuck(f"The model repeated {result.tool} {STOP_AT} times with the same result.")
