@@ -19,7 +19,7 @@ MARKUP = re.compile(
 )
 CLOSING = re.compile(r"\s*(?:</tool_call>)?")
 FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
-NAME = re.compile(r'\s*(?:\[?\s*\{\s*"name"\s*:\s*"([\w.-]+)"|<function=([\w.-]+)>)')
+NAME = re.compile(r'\s*+(?:\[?\s*+\{\s*"name"\s*:\s*"([\w.-]+)"|<function=([\w.-]+)>)')
 PARAMETER = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(</parameter>|\Z)", re.DOTALL)
 MOST_MISSES = 100  # marks with no call behind them, each of which costs a pass over the text
 
