@@ -6,14 +6,18 @@ import os
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from importlib.util import find_spec
 
 from msgspec import Struct
 
 from atomic_agent.cli.options import json_option, workspace_option
 from atomic_agent.cli.output import say_json, say_table
 from atomic_agent.core.errors import AgentError
+from atomic_agent.core.extras import install_line
 from atomic_agent.core.log import Log
 from atomic_agent.models import registry
+from atomic_agent.models.llama.catalog import size_text
+from atomic_agent.models.llama.managed import listing
 from atomic_agent.store.approval_rules import RuleFiles
 from atomic_agent.store.config import config_path, load_config
 from atomic_agent.store.sessions import Sessions
@@ -77,7 +81,16 @@ async def _models(state: str, root: str) -> str:
     main, workers = registry.choose(config, None, None, state, Log())
     for ref in (main, *workers):
         await registry.open_model(ref, config, state, Log()).close()
-    return f"{main} plans, and {', '.join(workers)} writes" if workers else f"{main}, solo"
+    roles = f"{main} plans, and {', '.join(workers)} writes" if workers else f"{main}, solo"
+    absent = [it for it in listing(state) if it.ref in (main, *workers) and not it.pulled]
+    if absent and not find_spec("huggingface_hub"):
+        raise AgentError(
+            f"{absent[0].ref} needs the local extra. Choose a cloud model (`atomic-agent key set "
+            f"PROVIDER`), or install it with: {install_line('local')}"
+        )
+    return roles + "".join(
+        f"; {it.ref} downloads {size_text(it.size)} at first use" for it in absent
+    )
 
 
 async def _search(state: str, root: str) -> str:
