@@ -23,21 +23,24 @@ ACCOUNTS = {"ada": 1, "grace": 2, "reader": 3, "outsider": 4}
 
 class GitHub:
     def __init__(self):
+        self.reset()
+        self.tokens, self.codes, self.refresh_tokens = {}, {}, {}
+        self._http = _Server(("127.0.0.1", 0), _Handler)
+        self._http.owner = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reset(self):
         self.visitor = "ada"  # who is signed in to it, in the browser that comes next
         self.rights = {
             "acme/shop": {"ada": "push", "grace": "push", "reader": "pull"},
             "acme/vault": {"ada": "push"},
         }
         self.members = {"acme": {"ada", "grace"}}
-        self.tokens, self.codes, self.refresh_tokens = {}, {}, {}
         self.lifetime = 8 * 3600
         self.down = False
         self.mcp_tools = ["list_pull_requests", "pull_request_read", "merge_pull_request"]
         self.mcp_calls = []  # (headers, params)
-        self._http = _Server(("127.0.0.1", 0), _Handler)
-        self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
         self._http.shutdown()

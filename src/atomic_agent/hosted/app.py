@@ -23,7 +23,7 @@ from atomic_agent.web.assets import assets
 from atomic_agent.web.calls import call
 from atomic_agent.web.door import Door
 from atomic_agent.web.guards import Guard, Problem, hashed, problem
-from atomic_agent.web.live import live
+from atomic_agent.web.live import Changes, live
 
 BODY_LIMIT = 2 << 20
 REFRESH = 5  # seconds between looks at a quiet page's rights
@@ -91,8 +91,13 @@ def local_application(service: Service, door: Door) -> ASGIApp:
 
 def _inside(service: Service, visitor: Callable[[Request], Visitor]) -> list[BaseRoute]:
     async def state(request: Request) -> Response:
-        id = request.path_params["id"]
-        return live(View(visitor(request), id).state, service.store.changes(id), REFRESH)
+        id, who = request.path_params["id"], visitor(request)
+        try:
+            who.repository_of(id)
+            changes = service.store.changes(id)
+        except Problem:  # the stream says so, since a page cannot read a stream's status
+            changes = Changes()
+        return live(View(who, id).state, changes, REFRESH)
 
     async def source(request: Request) -> Response:
         await visitor(request).may_read(id := request.path_params["id"])

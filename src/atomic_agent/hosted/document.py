@@ -121,12 +121,12 @@ class Document(Struct):
         old, new = self.block(id), self._parse(text, by, id)
         now, ids = [old.source] if old else [], [it.id for it in self.blocks]
         start = ids.index(id) if old else ids.index(after) + 1 if after in ids else len(ids)
-        there = [it.source for it in self.blocks[start : start + max(len(new), 1)]] if old else []
-        if there == [it.source for it in new]:  # also a request that was sent twice
-            return True
+        sources = [it.source for it in new]
         if now != ([base] if base else []):
-            return False
-        self._commit([*self.blocks[:start], *new, *self.blocks[start + len(now) :]])
+            there = self.blocks[start : start + max(len(new), 1)] if old else []
+            return sources == [it.source for it in there]  # the same request came twice
+        if sources != now:
+            self._commit([*self.blocks[:start], *new, *self.blocks[start + len(now) :]])
         return True
 
     def apply(self, operations: Sequence[Operation]) -> None:

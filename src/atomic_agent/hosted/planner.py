@@ -85,8 +85,11 @@ class Planner:
                 else:
                     await current.get().authorize()
                     await session.run(job.prompt, output_schema=REPORT if research else None)
-            except (TurnError, Suspend):
+            except Suspend:
                 pass
+            except TurnError as error:
+                if len(session.log.events) == len(logged):  # it ended before it began
+                    _give_up(session, TurnFinished("failed", reason=str(error)))
             except Exception as error:  # a fault must end the job, or it would be tried for ever
                 if holding.lost or isinstance(error, Unreachable):
                     raise holding.lost or error from None

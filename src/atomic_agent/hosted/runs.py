@@ -4,7 +4,8 @@ import time
 
 from msgspec.structs import replace
 
-from atomic_agent.core.events import Notice
+from atomic_agent.commands.wording import counted
+from atomic_agent.core.events import PASSED, Notice
 from atomic_agent.hosted.document import Run
 from atomic_agent.hosted.handoff import FORMAT, PlanFile, Progress
 from atomic_agent.hosted.service import Service, Visitor
@@ -55,7 +56,9 @@ async def record(service: Service, secret: str, progress: Progress) -> None:
         known = {it.id: verdicts[it.id] for it in document.tasks if it.id in verdicts}
         document.run = Run(login, replace(progress, verdicts=known), time.time())
         if progress.status != "running":
-            service.store.log(id, ROOM, Notice(f"Run ended: {progress.status.replace('_', ' ')}."))
+            passed = sum(it.status in PASSED for it in known.values())
+            total = counted(len(document.tasks), "task")
+            service.store.log(id, ROOM, Notice(f"Run ended: {passed} of {total} passed."))
 
 
 def _follow(service: Service, secret: str) -> tuple[Visitor, str, tuple[int, int]]:

@@ -33,7 +33,7 @@ async def serve(host: str, port: int, root: str | None, ready: Ready) -> NoRetur
     harness = await settings.checked_harness(host, bool(root), PROMPT, TOOLS)
     cap = settings.amount("DOCUMENT_BUDGET_USD")
     # A folder has storage of its own: DATABASE_URL, in a project's shell, is the project's.
-    home = os.path.join(state_folder(), "hosted", hashed(ascii(root))[:16] if root else "")
+    home = os.path.join(state_folder(), "hosted", hashed(ascii(root))[:16] if root else "team")
     shared = None if root else shared_url()
     if not (root or shared) and settings.variable("DATABASE_URL", ""):
         raise UsageError("DATABASE_URL has to start with postgresql://. Unset it to use SQLite.")

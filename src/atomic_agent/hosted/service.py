@@ -31,15 +31,15 @@ class Visitor(Struct, frozen=True):
         return repository
 
     async def may_read(self, document: str) -> Repository:
-        return await self.repository(self._repository_of(document), write=False)
+        return await self.repository(self.repository_of(document), write=False)
 
     async def may_edit(self, document: str) -> Repository:
-        return await self.repository(self._repository_of(document), write=True)
+        return await self.repository(self.repository_of(document), write=True)
 
     def shelve(self, repository: str) -> None:
         query = "INSERT INTO shelves VALUES (?, ?) ON CONFLICT DO NOTHING"
         self.service.store.sql(query, self.user.id, repository)
 
-    def _repository_of(self, document: str) -> str:
+    def repository_of(self, document: str) -> str:
         self.service.accounts.user(self.sign_in)  # a stranger is not told which documents exist
         return self.service.store.heading(document).repository

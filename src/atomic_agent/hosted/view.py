@@ -20,6 +20,24 @@ from atomic_agent.web.markup import markdown
 
 OUTPUT_LIMIT = 4000  # characters of a tool's result
 SUBJECTS = ("path", "prefix", "terms", "question", "pullNumber")
+LABELS = {
+    "read_plan": "Read the plan",
+    "edit_plan": "Edit the plan",
+    "ask": "Ask the team",
+    "anchor_plan": "Link decisions",
+    "read_implementation_graph": "Read the tasks",
+    "edit_implementation_graph": "Edit the tasks",
+    "read_reference": "Read a linked plan",
+    "list_background_jobs": "List research",
+    "read_background_job": "Read research",
+    "create_research_workspace": "Start research",
+    "read_repository_file": "Read",
+    "list_repository_tree": "List files",
+    "search_repository": "Search",
+    "repository_history": "Read commits",
+    "list_pull_requests": "List pull requests",
+    "pull_request_read": "Read pull request",
+}
 SPENT = "What is left of this document's spending cap cannot pay for another request."
 
 _html = lru_cache(4096)(markdown)
@@ -64,9 +82,9 @@ class View:
         for number, author, event in store.events(self._id, ROOM, TURNS, after=self._read):
             self._take(author, event)
             self._read = number
-        entries = self._entries.state()
+        entries, login = self._entries.state(), self._visitor.user.login
         for index, author in self._authors.items():
-            entries[f"entry/{index}"].setdefault("by", author)
+            entries[f"entry/{index}"].update(by=author, theirs=author != login)
         return {
             "title": heading.title,
             "revision": document.revision,
@@ -99,6 +117,7 @@ class View:
                 self._authors[index] = author
             match entry := chat.entries[index]:
                 case Call() if isinstance(event, ToolStarted):
+                    entry.tool = LABELS.get(entry.tool, entry.tool)
                     given = msgspec.json.decode(self._arguments.get(event.call) or "{}")
                     entry.summary = line(" ".join(str(given.get(it, "")) for it in SUBJECTS))
                 case Call():

@@ -14,6 +14,11 @@ export function restoreDrafts() {
   for (const draft of Object.values(drafts)) draft.busy = false;
 }
 
+addEventListener("beforeunload", (event) => {
+  const unsaved = (it) => it.text !== it.base && it.saved === undefined;
+  if (Object.values(drafts).some(unsaved)) event.preventDefault();
+});
+
 function newId() {
   const bytes = crypto.getRandomValues(new Uint8Array(8));
   return Array.from(bytes, (it) => it.toString(16).padStart(2, "0")).join("");

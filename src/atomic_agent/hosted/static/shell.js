@@ -41,7 +41,7 @@ export function avatar(login) {
 
 /** A text area as tall as its text. The caller keeps the text, and draws again when it changes. */
 export function growing(text, attributes) {
-  return h(".growing", h("div", `${text}\n`), h("textarea", attributes, text));
+  return h(".growing", h("textarea", attributes, text), h("div", `${text}\n`));
 }
 
 /** Unsent text, which a reload, a crash or a lapsed sign-in must not take. */

@@ -156,9 +156,10 @@ function outcomeMark(outcome) {
 }
 
 const VIEWS = {
-  user: ({ text, files, images, by }) =>
+  user: ({ text, files, images, by, theirs }) =>
     h(
       ".said",
+      { class: theirs && "theirs" },
       by && h(".author", by),
       images > 0 && h(".attached", icon("clip"), ` ${counted(images, "image")}`),
       files.map(([name, content]) =>
