@@ -46,17 +46,20 @@ def crowd(label, machine, servers, kill=False):
     machine.server.scripts["big"] = script
     ada = servers[0].sign_in()
     people = [ada.at(servers[it % len(servers)]).create("Typed.") for it in range(DOCUMENTS)]
-    began = time.monotonic()
+    processes = [psutil.Process(it.process.pid) for it in servers]
+    began, used = time.monotonic(), -sum(sum(it.cpu_times()[:2]) for it in processes)
     with ThreadPoolExecutor(DOCUMENTS) as pool:
         list(pool.map(lambda it: it.act("say", text=f"@planner add {it.document}"), people))
         until(lambda: len(waiting) == DOCUMENTS, 300)
-        memory = max(psutil.Process(it.process.pid).memory_info().rss for it in servers)
+        memory = max(it.memory_info().rss for it in processes)
         if kill:
+            used += sum(processes.pop().cpu_times()[:2])
             servers[-1].close(signal.SIGKILL)
             people = [it.at(servers[0]) for it in people]
         everyone.set()
         list(pool.map(ended, people))
     seconds = time.monotonic() - began
+    used += sum(sum(it.cpu_times()[:2]) for it in processes)
     right = sum(
         it.source() == f"Typed.\n\nAdded {it.document}.\n"
         and [end["status"] for end in it.entries("end")] == ["ok"]
@@ -64,7 +67,7 @@ def crowd(label, machine, servers, kill=False):
     )
     print(
         f"{label}: {right} of {DOCUMENTS} turns ended once, with one edit, in {seconds:.1f} s; "
-        f"{memory >> 20} MiB in the largest process"
+        f"{1000 * used / DOCUMENTS:.0f} ms of server CPU a turn; {memory >> 20} MiB in the largest process"
     )
     assert right == DOCUMENTS
 
@@ -80,7 +83,9 @@ def latencies(machine, hosted):
 
     ada = hosted.sign_in()
     for blocks in (10, 1500):
-        ada.create("\n\n".join(f"Block {it}, with **bold**. " + "word " * 25 for it in range(blocks)))
+        ada.create(
+            "\n\n".join(f"Block {it}, with **bold**. " + "word " * 25 for it in range(blocks))
+        )
         with ada.http.stream("GET", f"/documents/{ada.document}/state") as reply:
             frames = (json.loads(it[6:]) for it in reply.iter_lines() if it.startswith("data: "))
 

@@ -18,7 +18,11 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="It is about Linux")
 
 
 @linux
-def test_without_a_web_view_the_browser_gets_an_address_that_works_once(machine, launch):
+@pytest.mark.parametrize("installed", [True, False])
+def test_without_a_web_view_the_browser_gets_an_address_that_works_once(machine, launch, installed):
+    if not installed:
+        (machine.home / "webview.py").write_text("raise ModuleNotFoundError(name='webview')")
+        machine.env["PYTHONPATH"] = str(machine.home)
     opener = machine.home / "bin/opener"
     opener.write_text('#!/bin/sh\necho "$1" > ~/opening && mv ~/opening ~/opened\n')
     opener.chmod(0o755)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import httpx2
@@ -85,7 +85,7 @@ class _Reporter:
             self._news.clear()
             await self.send("running")
 
-    async def send(self, status: Any) -> str:
+    async def send(self, status: Status | Literal["running"]) -> str:
         """What went wrong, if anything did."""
         try:
             if self.link:

@@ -31,7 +31,11 @@ class App:
 
     def show(self, note: Callable[[str], None]) -> None:
         """In a window, until that is closed; or else in the browser."""
-        from atomic_agent.desktop.window import Window
+        try:
+            from atomic_agent.desktop.window import Window
+        except ModuleNotFoundError:  # pywebview, which only the desktop extra brings
+            self._browse(note)
+            return self.serve()
 
         window = self._frame = Window(self.door.url)
         with ThreadPoolExecutor(1) as thread:  # a window needs the main thread for itself
@@ -40,12 +44,15 @@ class App:
             try:
                 if not window.show():
                     self._frame = None
-                    note(NO_WEB_VIEW)
-                    browse(self.door.single_use_url())
+                    self._browse(note)
                     serving.result()
             finally:
                 self.door.server.stop()
-            serving.result()
+            return serving.result()
+
+    def _browse(self, note: Callable[[str], None]) -> None:
+        note(NO_WEB_VIEW)
+        browse(self.door.single_use_url())
 
     async def _serve(self) -> None:
         desk = Desk(self._state, self._folder, self.door.server.stop, lambda: self._frame)

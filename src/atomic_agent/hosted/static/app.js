@@ -98,7 +98,10 @@ function redraw() {
     );
   const chat = () => root.querySelector(".chat-scroll");
   if (chat()) keepingEnd(chat(), draw);
-  else (draw(), chat()?.scrollTo(0, chat().scrollHeight));
+  else {
+    draw();
+    chat()?.scrollTo(0, chat().scrollHeight);
+  }
   document.title = app.state?.title ? `${app.state.title} · Planner` : "Planner";
 }
 

@@ -175,7 +175,9 @@ export function blocks(state) {
     (beside.get(id) ?? []).map((it) => questionCard(it, me.writable)),
   ];
   const body = (id, block) =>
-    drafts[id] ? editor(id) : memo(`${id}/${me.writable}`, block, () => shown(id, block, me.writable));
+    drafts[id]
+      ? editor(id)
+      : memo(`${id}/${me.writable}`, block, () => shown(id, block, me.writable));
   return [
     order.map((id) => [body(id, state[`block/${id}`]), following(id)]),
     following(null),

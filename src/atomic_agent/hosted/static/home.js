@@ -1,8 +1,16 @@
 // Signing in, and the list of repositories with their plans.
 
 import { h } from "../../web/static/dom.js";
-import { badge, button, dialog, empty, field, form } from "../../web/static/widgets.js";
-import { icon, iconButton } from "../../web/static/widgets.js";
+import {
+  badge,
+  button,
+  dialog,
+  empty,
+  field,
+  form,
+  icon,
+  iconButton,
+} from "../../web/static/widgets.js";
 import { app, bar, call, LOCAL } from "./shell.js";
 
 export function welcome(problem) {

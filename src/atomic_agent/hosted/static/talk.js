@@ -46,7 +46,13 @@ async function attach() {
   const others = await act("siblings");
   const pick = ({ id, title, when }) => {
     const onclick = () => (box.close(), compose(`${typed()} ${title} (#/d/${id}) `.trimStart()));
-    return h("button.pick", { onclick }, icon("file"), h("strong.grow", title), h("span.muted", when));
+    return h(
+      "button.pick",
+      { onclick },
+      icon("file"),
+      h("strong.grow", title),
+      h("span.muted", when),
+    );
   };
   const box = dialog(
     "Link a plan for @planner to read",

@@ -2,8 +2,16 @@
 
 import { h } from "../../web/static/dom.js";
 import { graph, verdict } from "../../web/static/graph.js";
-import { badge, button, counted, dialog, empty, icon } from "../../web/static/widgets.js";
-import { iconButton, toast } from "../../web/static/widgets.js";
+import {
+  badge,
+  button,
+  counted,
+  dialog,
+  empty,
+  icon,
+  iconButton,
+  toast,
+} from "../../web/static/widgets.js";
 import { act, app } from "./shell.js";
 import { suggestion } from "./talk.js";
 
