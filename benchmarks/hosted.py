@@ -67,7 +67,8 @@ def crowd(label, machine, servers, kill=False):
     )
     print(
         f"{label}: {right} of {DOCUMENTS} turns ended once, with one edit, in {seconds:.1f} s; "
-        f"{1000 * used / DOCUMENTS:.0f} ms of server CPU a turn; {memory >> 20} MiB in the largest process"
+        f"{1000 * used / DOCUMENTS:.0f} ms of server CPU a turn; "
+        f"{memory >> 20} MiB in the largest process"
     )
     assert right == DOCUMENTS
 
