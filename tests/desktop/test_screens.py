@@ -95,7 +95,7 @@ def test_a_lower_level_and_a_new_rule_hold_in_an_open_conversation(machine, app,
     expect(page.locator(".ended")).to_be_visible()
 
     visit(page, "Settings", "Approvals")
-    page.get_by_label("Ask about every change").check()
+    page.get_by_label("Ask about every change").click()
     expect(page.get_by_role("status")).to_contain_text("level 1 is saved")
     page.get_by_label("Matching").select_option("path")
     page.get_by_label("Value").fill("secret")

@@ -220,6 +220,11 @@ async def test_commands_end_with_an_agent_that_is_killed(machine, server, monkey
     until(lambda: not machine.processes(), 20)
 
 
+def test_a_command_ends_with_an_agent_that_is_killed_as_it_starts(machine):
+    assert machine.solo(shell("kill -9 $PPID; sleep 300")).code == -9
+    until(lambda: not machine.processes(), 20)
+
+
 @pytest.mark.parametrize("rung", ["overlay", "bwrap-overlay", "landlock"])
 async def test_rules_and_protected_paths_bind_auto_modes_commands(inside, monkeypatch, rung):
     await force(inside, monkeypatch, rung)

@@ -65,8 +65,11 @@ class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
 
 
 class Running:
-    def __init__(self, transport: asyncio.SubprocessTransport, capture: Capture) -> None:
+    def __init__(
+        self, transport: asyncio.SubprocessTransport, capture: Capture, tethered: bool
+    ) -> None:
         self.capture = capture
+        self._tethered = tethered
         self.pid = transport.get_pid()
         self._transport = transport
 
@@ -86,7 +89,8 @@ class Running:
                     await wait(exited, GRACE)
             finally:
                 self._end(politely=False)
-                tether.release(self.pid)
+                if self._tethered:
+                    tether.release(self.pid)
                 await wait(exited, GRACE)
                 # A daemon that left the group may hold the pipe for ever.
                 await wait(self.capture.drained, 0.2)
@@ -123,20 +127,18 @@ async def start(
     tethered: bool = False,
 ) -> Running:
     """`tethered`: it must not outlive this process, even one that is killed."""
-    if tethered:
-        tether.prepare()
+    tethered = tethered and sys.platform != "win32"
+    argv, stdin = tether.tied(argv) if tethered else (argv, subprocess.DEVNULL)
     transport, capture = await asyncio.get_running_loop().subprocess_exec(
         lambda: Capture(limit),
         *argv,
         cwd=cwd,
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
-    if tethered:
-        tether.hold(transport.get_pid())
-    return Running(transport, capture)
+    return Running(transport, capture, tethered)
 
 
 async def run(

@@ -3,49 +3,42 @@
 import contextlib
 import os
 import subprocess
-import sys
-import threading
+from collections.abc import Sequence
+from functools import cache
 
-# Each line lists the process groups that are running. Once we are gone, it ends the last list.
-WATCH = "exec 3<&0; (while read -r now; do last=$now; done; kill -9 $last) <&3 &"
+# Keeps a list of the process groups that are running. Once we are gone, it ends them.
+WATCH = """exec 3<&0
+(while read -r sign group; do
+  old=$all all=
+  for it in $old; do [ "$it" = "-$group" ] || all="$all $it"; done
+  [ "$sign" = + ] && all="$all -$group"
+done; kill -9 $all) <&3 &"""
+# A command puts itself on the list, since we might be killed just after starting it.
+ANNOUNCE = 'trap : PIPE; echo "+ $$" >&0 2>/dev/null; exec "$@" </dev/null'
 
-_lock = threading.Lock()
-_groups: set[int] = set()
-_watchers: list[int] = []  # the pipe to the one that serves this whole process, once it runs
 
-
-def hold(group: int) -> None:
-    with _lock:
-        _groups.add(group)
-        _tell()
+def tied(argv: Sequence[str]) -> tuple[list[str], int]:
+    """The command line to start in a session of its own, and the standard input to give it."""
+    return ["/bin/sh", "-c", ANNOUNCE, "sh", *argv], _watcher()
 
 
 def release(group: int) -> None:
-    with _lock:
-        if group in _groups:
-            _groups.remove(group)
-            _tell()
+    with contextlib.suppress(BrokenPipeError):
+        os.write(_watcher(), f"- {group}\n".encode())
 
 
-def prepare() -> None:
-    """Start the watcher, before the first command that it has to watch."""
-    with _lock:
-        if not _watchers and sys.platform != "win32":
-            reading, writing = os.pipe()
-            with open(reading, "rb") as pipe:
-                subprocess.run(
-                    ["/bin/sh", "-c", WATCH],
-                    stdin=pipe,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    cwd="/",
-                    env={},
-                    start_new_session=True,
-                )
-            _watchers.append(writing)
-
-
-def _tell() -> None:
-    for watcher in _watchers:
-        with contextlib.suppress(BrokenPipeError):
-            os.write(watcher, f"{' '.join(f'-{group}' for group in _groups)}\n".encode())
+@cache
+def _watcher() -> int:
+    """The pipe to the one watcher that serves this whole process."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        subprocess.run(
+            ["/bin/sh", "-c", WATCH],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+    return writing
