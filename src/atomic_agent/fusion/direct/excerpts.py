@@ -12,7 +12,7 @@ from msgspec import Struct
 
 _KEYWORD = r"(?:def|function\*?|func(?: \([^)]*\))?|fn|fun|sub)"
 _STATEMENT = r"(?:if|else|elif|for|while|switch|catch|return|with|do|case|match|await|new)\b"
-_MODIFIERS = r"[ \t]*(?:\w+(?:\(\w+\))? ){0,4}"
+_MODIFIERS = r"[ \t]*+(?:\w+(?:\(\w+\))? ){0,4}"
 Kind = Literal["function", "class", "constant", "text", "line", "addition"]
 HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("function", re.compile(rf"{_MODIFIERS}{_KEYWORD} +(?:self\.)?(\w+)(?= *[(<{{\[]|\s*$)")),

@@ -38,7 +38,7 @@ def telling(text: str) -> set[str]:
 
 
 def paths_in(text: str) -> list[str]:
-    found = re.findall(r"[\w./-]*[\w-]\.[A-Za-z]\w{0,7}\b(?![.(]\w|\()", text)
+    found = re.findall(r"(?<![\w./-])[\w./-]*[\w-]\.[A-Za-z]\w{0,7}\b(?![.(]\w|\()", text)
     return list(dict.fromkeys(os.path.normpath(it) for it in found))
 
 
@@ -108,7 +108,8 @@ async def read_all(desk: Desk, paths: Iterable[str]) -> list[Excerpt]:
 async def assertions(desk: Desk, output: str) -> list[str]:
     """The lines of the tests that fail, or else the error that they end in."""
     quoted = re.findall(r"^> +(.*)", output, re.MULTILINE)
-    for path, number in re.findall(r'([\w./-]+\.\w+)(?::|", line )(\d+)', output)[:MOST_FILES]:
+    places = re.findall(r'(?<![\w./-])([\w./-]+\.\w+)(?::|", line )(\d+)', output)
+    for path, number in places[:MOST_FILES]:
         if TEST.search(path):
             for file in await read_all(desk, [path]):
                 quoted += file.lines[int(number) - 1 : int(number)]

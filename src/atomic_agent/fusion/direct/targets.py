@@ -35,7 +35,7 @@ NEW_NAME = re.compile(
 TOKEN = re.compile(r"\w+|[-+*/<>=!%&|]+")
 UNDEFINED = re.compile(
     r"(?:cannot import name|has no attribute|NameError: name) '(\w+)'"
-    r"|(\w+) is not a function"
+    r"|\b(\w+) is not a function"
 )
 
 
