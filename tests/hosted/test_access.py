@@ -109,6 +109,16 @@ def test_allow_lists_and_the_gateway(launch, machine, github):
     assert not any(b"gateway-key-1" in it.read_bytes() for it in files)
 
 
+def test_behind_a_proxy_the_callback_and_cookies_follow_the_configured_origin(launch):
+    hosted = launch(APP_ORIGIN="https://Plan.example/", GITHUB_ALLOWED_USERS="ada")
+    proxy = hosted.stranger().http
+    assert proxy.get("/auth/github").status_code == 403
+    reply = proxy.get("/auth/github", headers={"host": "plan.example"})
+    assert "https%3A%2F%2Fplan.example%2Fauth%2Fgithub%2Fcallback" in reply.headers["location"]
+    cookie = reply.headers["set-cookie"]
+    assert cookie.startswith("__Host-") and "Secure" in cookie
+
+
 @pytest.mark.parametrize(
     ("variables", "words"),
     [

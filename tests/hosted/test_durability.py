@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import signal
 import sqlite3
@@ -68,6 +69,17 @@ def store(tmp_path):
     opened = Store(str(tmp_path / "plans.sqlite"))
     with contextlib.closing(opened.sql):
         yield opened
+
+
+async def test_a_write_by_another_process_wakes_a_page(store, tmp_path):
+    other, document = Store(str(tmp_path / "plans.sqlite")), store.create("101", "Plan")
+    changes, pulse = store.changes(document), asyncio.create_task(store.pulse())
+    for _ in range(2):  # the first look at a document always wakes it
+        changed = changes.watch()
+        other.log(document, TURNS, Notice("Hello."))
+        await asyncio.wait_for(changed.wait(), 60)
+    pulse.cancel()
+    other.sql.close()
 
 
 def test_a_process_that_was_only_slow_can_write_nothing_more(store):

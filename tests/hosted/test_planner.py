@@ -25,8 +25,10 @@ def results(team, person, *calls):
 def test_sixteen_tools_and_no_others(team):
     ada = team.sign_in().create()
     ada.act("say", text="Mail me@planner.example, and keep coupons out.")
-    (invented,) = results(team, ada, call("shell_run", command="touch x"))
+    too_long = call("create_research_workspace", question="?" * 4097)
+    invented, refused = results(team, ada, call("shell_run", command="touch x"), too_long)
     first = team.model.requests[0]
+    assert "4096" in refused and "maxLength" not in json.dumps(first["tools"])
     assert offered(first) == set(NAMES.split()) and len(offered(first)) == 16
     assert all(name in team.log for name in [*NAMES.split(), "submit_result"])
     assert "keep coupons out" in first["messages"][1]["content"] and "shell_run" in invented

@@ -348,7 +348,17 @@ def _guarded(function: Callable[..., object]) -> HostTool:
         except Problem as error:
             raise ToolError(str(error)) from None
 
-    return HostTool(plain.name, " ".join(plain.description.split()), plain.parameters, run)
+    description = " ".join(plain.description.split())
+    return HostTool(plain.name, description, _without_lengths(plain.parameters), run)
+
+
+def _without_lengths(schema: Json) -> Json:
+    """llama.cpp cannot make a grammar of long limits on text. The types still enforce them."""
+    return {
+        key: _without_lengths(it) if isinstance(it, dict) else it
+        for key, it in schema.items()
+        if key != "maxLength"
+    }
 
 
 RESEARCH_TOOLS = [
