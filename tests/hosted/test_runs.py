@@ -20,7 +20,8 @@ def test_a_file_runs_and_a_task_that_was_left_out_is_not_a_success(team, ada, ma
     text = team.stranger().http.get(ada.link).text
     (machine.home / "plan.json").write_text(text, "utf-8-sig", newline="\r\n")
     fusion_turn(machine)
-    ended = machine.cli("run", "--mode", "auto", "--plan", "../plan.json")
+    ended = machine.cli("run", "--json", "--mode", "auto", "--plan", "../plan.json")
+    assert ended.last["status"] == "partial"
     assert (ended.code, "not delegated: docs" in ended.err) == (1, True)
     graph = ada.state()["graph"]
     assert (graph["run"], list(graph["verdicts"])) == ("partial", ["cart", "receipt"])

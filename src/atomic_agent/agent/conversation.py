@@ -156,12 +156,18 @@ class Agent:
             if it is not self.model:
                 await it.close()
 
-    async def run(self, text: str, images: Sequence[Image] = ()) -> TurnFinished:
-        """Run one turn. However it ends, the result's status says how."""
+    async def run(
+        self, text: str, images: Sequence[Image] = (), expect: Sequence[str] = ()
+    ) -> TurnFinished:
+        """Run one turn. However it ends, the result's status says how.
+
+        It is not `ok` unless tasks with the ids in `expect` are delegated.
+        """
         if not text.strip() or len(text) > PROMPT_LIMIT:
             raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
         role: Role = "planner" if self.pool.models or self._planning else "solo"
-        return await self._supervise(TurnStarted(text, images=tuple(images), role=role), False)
+        asked = TurnStarted(text, images=tuple(images), role=role, expect=tuple(expect))
+        return await self._supervise(asked, False)
 
     async def resume(self) -> TurnFinished:
         """Go on with an `unfinished` turn from its last finished step."""

@@ -4,6 +4,8 @@ import asyncio
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from atomic_agent.core.events import TurnStarted
 from atomic_agent.gate.dispatch import Gate
 from atomic_agent.loop.accounts import bill
@@ -109,9 +111,7 @@ class Turn:
             context += await self._situation()
         finally:  # a turn that is stopped here is still a turn
             told, ref = "\n".join(filter(None, context)), agent.model.info.ref
-            self._log.append(
-                TurnStarted(asked.text, told, asked.images, self._role, agent.mode, ref)
-            )
+            self._log.append(replace(asked, context=told, mode=agent.mode, model=ref))
         while agent.notices:
             self._log.append(agent.notices.pop(0))
 

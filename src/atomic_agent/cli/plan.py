@@ -9,18 +9,17 @@ from urllib.parse import urlsplit
 import httpx2
 import msgspec
 
-from atomic_agent.cli.output import fail, note
+from atomic_agent.cli.output import note
 from atomic_agent.cli.run import exit_code, turn
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Event, Status
-from atomic_agent.core.text import line, listed
+from atomic_agent.core.text import line
 from atomic_agent.hosted.handoff import BEAT, PlanFile, Progress, Verdict, verdicts_in
 from atomic_agent.models.presets import loopback
 from atomic_agent.store.text import read_text
 
 SIZE_LIMIT = 4 << 20
 TIMEOUT = 20
-OPEN = ("waiting", "working")
 
 
 async def carry_out(where: str, remark: str, settings: dict[str, Any], as_json: bool) -> int:
@@ -40,11 +39,8 @@ async def carry_out(where: str, remark: str, settings: dict[str, Any], as_json: 
     reporting = asyncio.create_task(reporter.keep_up())
     try:
         request = "\n\n".join(filter(None, [plan.request(), remark]))
-        result = await turn(request, settings, as_json, reporter.take)
+        result = await turn(request, settings, as_json, reporter.take, [it.id for it in plan.tasks])
         status = result.status
-        if missed := status == "ok" and reporter.without_verdict():
-            status = "partial" if reporter.verdicts else "failed"
-            return fail(f"These tasks of the plan were not delegated: {listed(missed)}.", 1)
         return exit_code(result)
     finally:
         reporting.cancel()
@@ -71,11 +67,6 @@ class _Reporter:
             if id in self._tasks:
                 self.verdicts[id] = verdict
                 self._news.set()
-
-    def without_verdict(self) -> list[str]:
-        return [
-            id for id in self._tasks if self.verdicts.get(id, Verdict("waiting")).status in OPEN
-        ]
 
     async def keep_up(self) -> None:
         while True:

@@ -5,6 +5,7 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from atomic_agent.agent import PROMPT_LIMIT, Agent
@@ -52,7 +53,11 @@ def exit_code(result: TurnFinished) -> int:
 
 
 async def turn(
-    prompt: str, settings: dict[str, Any], as_json: bool, listener: Listener | None = None
+    prompt: str,
+    settings: dict[str, Any],
+    as_json: bool,
+    listener: Listener | None = None,
+    expect: Sequence[str] = (),
 ) -> TurnFinished:
     """Run a turn and show it. `settings` are the keyword arguments of `Agent`."""
     on_terminal = sys.stdin.isatty() and sys.stderr.isatty()
@@ -73,7 +78,7 @@ async def turn(
         if sys.platform != "win32":
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, agent.abort)
-        result = await agent.run(prompt)
+        result = await agent.run(prompt, expect=expect)
     if result.text and not as_json:
         say(result.text)
     return result

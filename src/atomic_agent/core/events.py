@@ -34,6 +34,7 @@ class TurnStarted(Base, frozen=True, tag="turn.started"):
     role: Role = "solo"
     mode: Mode = "default"
     model: str = ""
+    expect: tuple[str, ...] = ()  # ids of tasks without which the turn is not ok
 
 
 class MessageAdded(Base, frozen=True, tag="message.added"):

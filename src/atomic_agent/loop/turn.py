@@ -22,7 +22,7 @@ from atomic_agent.core.events import (
 )
 from atomic_agent.core.log import Log
 from atomic_agent.core.model import Model
-from atomic_agent.core.text import gist
+from atomic_agent.core.text import gist, listed
 from atomic_agent.loop.accounts import bill, solo_estimate
 from atomic_agent.loop.guards import Stuck
 from atomic_agent.loop.steps import settle
@@ -111,12 +111,20 @@ def _status(events: list[Event], stopped: Exception | None) -> tuple[Status, str
         reasons.append(f"{denied[-1].tool} was not approved. {denied[-1].text}")
     if _dodged(events):
         reasons.append("The planner was refused a change and then delegated none.")
+    if missed := _missed(events):
+        reasons.append(f"These tasks of the plan were not delegated: {listed(missed)}.")
     if not reasons:
         return "ok", ""
     if unapproved or any(task.status == "denied" for task in unmet):
         return "denied", " ".join(reasons)
     passed = any(task.status in PASSED for task in tasks(events))
     return "partial" if passed else "failed", " ".join(reasons)
+
+
+def _missed(events: list[Event]) -> list[str]:
+    done = {task.id for task in tasks(events)}
+    expected = (name for it in events if isinstance(it, TurnStarted) for name in it.expect)
+    return [name for name in expected if name not in done]
 
 
 def _dodged(events: list[Event]) -> bool:
