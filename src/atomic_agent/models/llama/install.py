@@ -5,7 +5,6 @@ import glob
 import os
 import platform
 import shutil
-import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -99,12 +98,12 @@ async def _release(folder: str, log: Log) -> str:
     archive, target = os.path.join(folder, asset()), os.path.join(folder, f"release-{BUILD}")
     await download(f"{releases}/b{BUILD}/{asset()}", archive, progress(log, LABEL))
     shutil.rmtree(target, ignore_errors=True)
-    try:
-        await asyncio.to_thread(shutil.unpack_archive, archive, target, filter="data")
-    except (shutil.ReadError, tarfile.TarError, EOFError):
-        raise ModelError(f"{asset()} arrived damaged") from None
-    finally:
-        os.unlink(archive)
+    os.mkdir(target)
+    # Python's own tar keeps an archive inside its folder only from 3.11.4 on.
+    _, failure = await output(["tar", "--no-same-owner", "-xzf", archive, "-C", target])
+    os.unlink(archive)
+    if failure:
+        raise ModelError(f"{asset()} arrived damaged ({failure})")
     for program in glob.glob(f"{glob.escape(target)}/**/llama-server", recursive=True):
         return program
     raise ModelError(f"{asset()} holds no llama-server")
