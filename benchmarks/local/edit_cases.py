@@ -205,4 +205,78 @@ EDITS = [
         ['"$(hello Jo)" = "Hello, Jo"'],
         ['"$(hello Al)" = "Hello, Al"', '"$(bye Al)" = "Bye, Al"'],
     ),
+    Edit(
+        "weather.py",
+        "def to_fahrenheit(celsius):\n    return celsius * 9 / 5\n",
+        "to_fahrenheit forgets to add 32.",
+        ["to_fahrenheit(100) == 212"],
+        ["to_fahrenheit(-40) == -40", "to_fahrenheit(0) == 32"],
+    ),
+    Edit(
+        "stats.py",
+        "def mean(values):\n    return sum(values) / len(values)\n\n\n"
+        "def spread(values):\n    return max(values) - min(values)\n",
+        "mean should return 0 for an empty list.",
+        ["mean([]) == 0", "mean([1, 2]) == 1.5"],
+        ["mean([4]) == 4", "spread([1, 5]) == 4"],
+    ),
+    Edit(
+        "calendar_rules.py",
+        "def is_leap(year):\n    return year % 4 == 0\n",
+        "Fix is_leap: a century is a leap year only if it divides by 400.",
+        ["not is_leap(1900)", "is_leap(2000)", "is_leap(2024)"],
+        ["not is_leap(2100)", "not is_leap(2023)", "is_leap(1600)"],
+    ),
+    Edit(
+        "bank.py",
+        "class Account:\n    def __init__(self, balance):\n        self.balance = balance\n\n"
+        "    def withdraw(self, amount):\n        self.balance += amount\n"
+        "        return self.balance\n",
+        "withdraw adds the amount to the balance. It should take it off.",
+        ["Account(10).withdraw(3) == 7"],
+        ["Account(5).withdraw(5) == 0"],
+    ),
+    Edit(
+        "slugs.py",
+        'def slug(title):\n    return title.replace(" ", "-")\n',
+        "slug should strip the title and make it lower case.",
+        ['slug(" Big Day ") == "big-day"'],
+        ['slug("A b C") == "a-b-c"'],
+    ),
+    Edit(
+        "bounds.py",
+        "def clamp(value, low, high):\n    raise NotImplementedError\n",
+        "Implement clamp, which keeps value between low and high.",
+        ["clamp(9, 0, 5) == 5", "clamp(-1, 0, 5) == 0"],
+        ["clamp(3, 0, 5) == 3"],
+    ),
+    Edit(
+        "order.py",
+        "def distinct(items):\n    return sorted(set(items))\n",
+        "distinct must keep the order in which items first appear.",
+        ["distinct([3, 1, 3, 2]) == [3, 1, 2]"],
+        ['distinct(["b", "a", "b"]) == ["b", "a"]', "distinct([]) == []"],
+    ),
+    Edit(
+        "pages.py",
+        "def page_count(items, size):\n    return items // size\n",
+        "page_count should round up, so that a partly filled page counts.",
+        ["page_count(11, 5) == 3", "page_count(10, 5) == 2"],
+        ["page_count(0, 5) == 0", "page_count(1, 50) == 1"],
+    ),
+    Edit(
+        "tally.py",
+        "def count_words(text):\n    counts = {}\n    for word in text.split():\n"
+        "        counts[word] = 1\n    return counts\n",
+        "count_words always reports 1. Make it count repeats.",
+        ['count_words("a b a") == {"a": 2, "b": 1}'],
+        ['count_words("x x x") == {"x": 3}'],
+    ),
+    Edit(
+        "names.js",
+        "function initials(name) {\n  return name[0];\n}\n\nmodule.exports = { initials };\n",
+        "initials should join the first letter of every word.",
+        ["initials('Ada King') === 'AK'"],
+        ["initials('a b c').toLowerCase() === 'abc'"],
+    ),
 ]
