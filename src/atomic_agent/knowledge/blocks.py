@@ -10,8 +10,9 @@ from atomic_agent.core.messages import Message, User
 PROFILE, RULES, UNLISTED, NOTES = "user-profile", "project-rules", "unlisted", "recalled-notes"
 # Those that hold for the whole conversation, unlike notes, which belong to one request.
 _TAGS = f"{PROFILE}|{RULES}|{UNLISTED}"
-# It meets whatever a user has pasted, so no part of it goes over the same text twice.
-STANDING = rf"(?m)(?<!\n)\n*+^(<({_TAGS})\b.*>\n(?:(?!</?(?:{_TAGS})\b).*\n)++</\2>)$"
+# It meets whatever a user has pasted, so no two tries go over the same text. The group is not
+# possessive, since Python 3.11 gets that wrong before 3.11.5.
+STANDING = rf"(?m)(?<!\n)\n*+^(<({_TAGS})\b.*>\n(?:(?!</?(?:{_TAGS})\b).*\n)+</\2>)$"
 GAP = "\n[… cut to fit …]\n"
 
 
