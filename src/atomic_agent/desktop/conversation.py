@@ -73,6 +73,7 @@ class Conversation:
             "cost": dollars(status.cost_usd),
             "saved": dollars(status.saved_usd) if status.saved_usd > 0 else "",
             "busy": live.busy,
+            "settled": None if live.busy else len(live.agent.log.events),  # new after each turn
             "activity": live.chat.activity,
             "progress": live.progress,
             "attached": [it.name for it in self.attached],

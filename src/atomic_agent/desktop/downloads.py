@@ -25,6 +25,7 @@ class Downloads:
         self._changed = changed
         self._shown: dict[str, Download] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
+        self.ended = 0  # a page may never see a short download running
 
     def state(self) -> dict[str, Download]:
         return dict(self._shown)
@@ -63,6 +64,7 @@ class Downloads:
 
     def _ended(self, name: str) -> None:
         task = self._running.pop(name)
+        self.ended += 1
         if error := not task.cancelled() and task.exception():
             known = isinstance(error, AgentError | OSError)
             self._shown[name] = Download(str(error) if known else repr(error), failed=True)

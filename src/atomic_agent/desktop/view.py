@@ -29,6 +29,7 @@ class View:
             "native": desk.frame() is not None,
             "start": desk.start,
             "downloads": desk.downloads.state(),
+            "downloads_ended": desk.downloads.ended,
             "welcome": desk.is_first_run(),
         }
         if self._name and not state["welcome"]:

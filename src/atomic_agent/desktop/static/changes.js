@@ -14,7 +14,7 @@ const STATES = {
 
 export function changes(about, picked) {
   return guarded(() => {
-    const sets = asked("changes/listing", { id: about.id }, about.busy);
+    const sets = asked("changes/listing", { id: about.id }, about.settled);
     if (!sets) return null;
     if (!sets.length)
       return empty(

@@ -130,7 +130,7 @@ function provider({ id, title, variable, source, planner, url }, known, choose) 
 
 export function localModels() {
   const { downloads } = app.state;
-  const entries = asked("local/listing", {}, Object.keys(downloads).join());
+  const entries = asked("local/listing", {}, app.state.downloads_ended);
   const row = ({
     id: name,
     summary,
