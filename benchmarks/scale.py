@@ -15,14 +15,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.bare import calling
+from support.large import STEPS, large_file, many_conversations, many_files
 from support.machine import Machine
 from support.scripted import Scripted, call, delegate, shell, task
 
-from atomic_agent.core.events import ModelReplied, ToolFinished, TurnStarted
-from atomic_agent.store.sessions import Session, Sessions
-
-FILES, MEGABYTES, CONVERSATIONS, STEPS = 200_000, 100, 10_000, 5_000
 SOLO = ("run", "--solo", "--mode", "auto")
 
 
@@ -72,56 +68,31 @@ def work(machine, path):
     measure(machine, "undo", "undo")
 
 
-def project(machine, count):
-    for number in range(count):
-        folder = machine.project / f"package{number // 2000}" / f"part{number // 50}"
-        if number % 50 == 0:
-            folder.mkdir(parents=True)
-        (folder / f"module{number}.py").write_text(f"value = {number}\n" * 20)
-    machine.put({"package0/target.py": "value = 0\nneedle = 1\n"})
-    machine.git("init", "-q")
-    work(machine, "package0/target.py")
-
-
 def small(machine):
     """400 files"""
-    project(machine, 400)
+    work(machine, many_files(machine, 400))
 
 
 def files(machine):
     """200,000 files"""
-    project(machine, FILES)
+    work(machine, many_files(machine))
 
 
 def large(machine):
     """A 100 MB file"""
-    half = "".join(f"value_{number:09} = 1234567\n" for number in range(MEGABYTES * 10**6 // 52))
-    machine.put({"data.txt": f"{half}needle = 1\n{half}"})
-    work(machine, "data.txt")
+    work(machine, large_file(machine))
 
 
 def conversations(machine):
     """10,000 conversations of 20 steps"""
-
-    def events(number):
-        for turn in range(2):
-            yield number, TurnStarted(f"Request {turn} of conversation {number}. " * 8)
-            for step in range(10):
-                reply = calling("fs.read", path=f"file{step}")
-                yield number, ModelReplied(reply)
-                yield number, ToolFinished(reply.calls[0].id, "fs.read", "some output\n" * 100)
-
-    with closing(Sessions(str(machine.state))) as sessions, sessions.transaction():
-        for number in range(CONVERSATIONS):
-            session = Session(f"{number:012x}", str(machine.project), "Title", number, number)
-            sessions.insert(session, events(number))
+    one = many_conversations(machine)[17]
     measure(machine, "an answer", *SOLO, "Go.")
     measure(machine, "run --continue", *SOLO, "--continue", "Go.")
     measure(machine, "sessions list", "sessions", "list")
     measure(machine, "sessions list --json", "sessions", "list", "--json")
     measure(machine, "sessions search, with no match", "sessions", "search", "absent")
-    measure(machine, "sessions show", "sessions", "show", f"{17:012x}")
-    measure(machine, "sessions delete", "sessions", "delete", f"{17:012x}")
+    measure(machine, "sessions show", "sessions", "show", one)
+    measure(machine, "sessions delete", "sessions", "delete", one)
     measure(machine, "usage", "usage")
 
 
