@@ -43,7 +43,7 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character of ours
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _dispatch(sys.argv[1:])
+        return _leave(_dispatch(_command_line(sys.argv[1:])))
     except KeyboardInterrupt:
         print("atomic-agent: Stopped.", file=sys.stderr)
         return 130
@@ -52,7 +52,30 @@ def main() -> int:
         return 141
 
 
+def _command_line(argv: list[str]) -> list[str]:
+    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
+        return ["tui", *argv]
+    return [*argv[1:], "--help"] if argv[0] == "help" and argv[1:] else argv
+
+
+def _leave(code: int) -> int:
+    """Exit without freeing each object in turn, which is a tenth of a short run's CPU time."""
+    import atexit
+    import threading
+
+    if threading.active_count() > 1:  # Python waits for those that it must
+        return code
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
 def _dispatch(argv: list[str]) -> int:
+    if argv[0] in ("run", "tui", "acp"):
+        from atomic_agent.cli.startup import load_libraries
+
+        load_libraries()
     import sqlite3
     from importlib import import_module
 
@@ -63,10 +86,6 @@ def _dispatch(argv: list[str]) -> int:
     from atomic_agent.store.state import state_folder
     from atomic_agent.workspace.folder import repair
 
-    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
-        argv = ["tui", *argv]
-    if argv[0] == "help" and argv[1:]:
-        argv = [*argv[1:], "--help"]
     if argv[0] not in COMMANDS:
         overview(COMMANDS, argv[0])
     try:
