@@ -112,3 +112,10 @@ def test_doctor_finds_what_is_broken(machine, server):
     (machine.state / "approval-rules.json").write_text("{,}")
     ended = machine.cli("doctor", "--json")
     assert [it["id"] for it in json.loads(ended.out)["checks"] if not it["ok"]] == ["rules"]
+
+
+def test_settings_that_are_changed_at_once_all_last(machine):
+    names = [f"check{number}" for number in range(6)]
+    setting = [machine.start("config", "set", f"checks.{it}.command", "make") for it in names]
+    assert [finish(it).code for it in setting] == [0] * 6
+    assert sorted(json.loads(machine.cli("config", "get", "checks", "--json").out)) == names

@@ -37,7 +37,7 @@ def plant(machine, server):
         "OPENAI_API_KEY": KEYS["provider"],
         "NOTES_TOKEN": KEYS["variable"],
         "GITHUB_TOKEN": KEYS["unrelated"],
-        "DATABASE_URL": f"postgres://me:{KEYS['database']}@db/app",
+        "DATABASE_URL": f"mysql://me:{KEYS['database']}@{server.url.split('/')[2]}/app",
     }
     paths = {"python": sys.executable, "program": mcp_server.__file__, "log": f"{machine.home}/log"}
     quoted = {name: json.dumps(path) for name, path in paths.items()}

@@ -40,6 +40,9 @@ EXTRAS |= dict.fromkeys(("task", "serve", "acp", "telegram", "hosted"), "server"
 
 def main() -> int:
     gc.disable()  # start-up makes many objects and no garbage
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by some schedulers
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character of ours
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -66,8 +69,10 @@ def _leave(code: int) -> int:
     if threading.active_count() > 1:  # Python waits for those that it must
         return code
     atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
+    try:
+        sys.stdout.flush()  # standard error has none waiting, since it is written by the line
+    except OSError:
+        code = code or 1
     os._exit(code)
 
 
@@ -102,6 +107,9 @@ def _dispatch(argv: list[str]) -> int:
         return fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
         raise
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 40, 0) : error.end + 20]
+        return fail(f"{near!r} is not UTF-8 text. Retype it, or rename the file or folder.", 2)
     except (OSError, sqlite3.Error) as error:
         return fail(str(error), 1)
 

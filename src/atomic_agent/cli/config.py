@@ -36,7 +36,8 @@ def main(options: argparse.Namespace) -> None:
     if (not keys and options.action != "show") or (options.action == "set" and not options.value):
         raise UsageError("Write it as: config get KEY, config set KEY VALUE, or config unset KEY.")
     if options.action in ("set", "unset"):
-        return set_value(state, keys, _value(options.value) if options.action == "set" else None)
+        value = _value(options.value, keys) if options.action == "set" else None
+        return set_value(state, keys, value)
     config = load_config(state)
     discreet = DiscreetLog((), None, secrets(config, state))  # keys in URLs and arguments
     found: Any = _masked(
@@ -72,8 +73,8 @@ def _keys(dotted: str) -> list[str]:
     return keys
 
 
-def _value(text: str) -> object:
+def _value(text: str, keys: list[str]) -> object:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return text
+        return text.replace(",", " ").split() if keys == ["workers"] else text

@@ -26,7 +26,7 @@ def agent_options(parser: argparse.ArgumentParser) -> None:
     crew("--solo", action="store_true", help="use no workers")
     text = "default asks first, plan changes nothing, auto works in the project unasked, "
     text += "and bypass never asks"
-    add("--mode", choices=get_args(Mode), default="default", help=text)
+    add("--mode", type=str.lower, choices=get_args(Mode), default="default", help=text)
     text = "the same as --mode bypass"
     add("--no-approval", action="store_const", const="bypass", dest="mode", help=text)
     workspace_option(parser)
@@ -56,7 +56,7 @@ def session_options(parser: argparse.ArgumentParser) -> None:
 
 def session_settings(options: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `Agent` that `session_options` stand for."""
-    if not (options.latest or options.session):
+    if not options.latest and options.session is None:
         return {}
     from atomic_agent.core.errors import UsageError
     from atomic_agent.store.sessions import Sessions
@@ -65,7 +65,7 @@ def session_settings(options: argparse.Namespace) -> dict[str, Any]:
 
     root = existing_folder(options.workspace or ".")
     with closing(Sessions(state_folder())) as sessions:
-        found = [sessions.get(options.session)] if options.session else sessions.list(root, 1)
+        found = sessions.list(root, 1) if options.latest else [sessions.get(options.session)]
     if not found:
         raise UsageError(f"{root} has no conversation to continue. Leave out --continue.")
     return {"session": found[0].id}

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -15,7 +16,8 @@ def say(text: str) -> None:
 
 def note(text: str) -> None:
     """Progress or a remark, on standard error."""
-    print(inert(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # nobody reads it, which is no reason to stop the work
+        print(inert(text), file=sys.stderr, flush=True)
 
 
 def fail(message: str, code: int) -> int:

@@ -67,7 +67,7 @@ async def turn(
         def emit(event: Event) -> None:
             try:
                 say_json(event)
-            except BrokenPipeError:
+            except OSError:  # a closed pipe or a full disk
                 agent.abort()
 
         agent.log.subscribe(Reporter(quiet=as_json).show)

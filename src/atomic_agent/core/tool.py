@@ -39,10 +39,14 @@ class ToolSpec(Struct, frozen=True):
 def wire_name(name: str) -> str:
     """The name as every provider takes it: at most 64 letters, digits, dashes and underscores."""
     plain = name.replace(".", "_")
-    fit = "".join(it if it.isascii() and (it.isalnum() or it == "-") else "_" for it in plain)
+    fit = fitted(plain)
     if fit == plain and len(fit) <= 64 and name.count(".") <= 2:
         return fit
     return f"{fit[:55]}_{crc32(name.encode(errors='replace')):08x}"
+
+
+def fitted(name: str) -> str:
+    return "".join(it if it.isascii() and (it.isalnum() or it == "-") else "_" for it in name)
 
 
 def schema(required: Json, optional: Json | None = None) -> Json:

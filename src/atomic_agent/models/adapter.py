@@ -34,6 +34,7 @@ from atomic_agent.core.model import (
     TextChunk,
     Unreachable,
 )
+from atomic_agent.core.tool import fitted
 from atomic_agent.models.http import Server
 from atomic_agent.models.presets import vendor, without_login
 
@@ -315,7 +316,7 @@ def data_url(image: Image) -> str:
 
 def _replayable(call: ToolCall) -> ToolCall:
     """Over one odd call, by a weak model or another agent, servers would refuse every request."""
-    name = "".join(it if it.isascii() and (it.isalnum() or it == "-") else "_" for it in call.name)
+    name = fitted(call.name)
     arguments = "{}" if call.cut else call.arguments or "{}"
     if finished_call(call.id, name, arguments).cut:
         arguments = as_text({"input": arguments})
@@ -324,7 +325,7 @@ def _replayable(call: ToolCall) -> ToolCall:
 
 def portable(key: str) -> str:
     """A call's id in a form that every protocol takes, since another may have made it."""
-    if len(key) <= 40 and key.isascii() and key.replace("_", "").replace("-", "").isalnum():
+    if 0 < len(key) <= 40 and key == fitted(key):
         return key
     return f"call_{binascii.crc32(key.encode()):08x}{binascii.crc32(key[::-1].encode()):08x}"
 

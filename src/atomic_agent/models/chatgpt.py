@@ -5,11 +5,12 @@ import base64
 import hashlib
 import os
 import secrets
+import threading
 import time
 import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 from msgspec import Struct
@@ -117,32 +118,37 @@ def _keep(state: str, client: str, tokens: Json, refresh: str) -> Login:
 async def _authorize(
     query: dict[str, str], visit: Callable[[str], object]
 ) -> tuple[str, dict[str, str]]:
-    answers = asyncio.Queue[dict[str, str]]()
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    loop, answers = asyncio.get_running_loop(), asyncio.Queue[dict[str, str]]()
+
+    class Callback(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            path, _, fields = self.path.partition("?")
+            answer = dict(parse_qsl(fields))
+            if path != CALLBACK or answer.get("state") != query["state"]:
+                return self.send_error(404)
+            self.send_response(200)
+            self.send_header("content-type", "text/plain")
+            self.end_headers()
+            self.wfile.write(b"Go back to Atomic Agent.")
+            loop.call_soon_threadsafe(answers.put_nowait, answer)
+            return None
+
+        def log_message(self, *_: object) -> None:
+            """The address holds the sign-in's code."""
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Callback) as listener:
+        threading.Thread(target=listener.serve_forever, args=[0.05], daemon=True).start()
         try:
-            target = urlsplit((await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split()[1])
-            answer = dict(parse_qsl(target.query))
-            ours = target.path == CALLBACK and answer.get("state") == query["state"]
-            status, text = ("200 OK", "Go back to Atomic Agent.") if ours else ("404 Not Found", "")
-            writer.write(f"HTTP/1.0 {status}\r\ncontent-type: text/plain\r\n\r\n{text}".encode())
-            await writer.drain()
-            if ours:
-                answers.put_nowait(answer)
-        except (OSError, EOFError, LookupError, ValueError, asyncio.LimitOverrunError):
-            pass
+            redirect = f"http://127.0.0.1:{listener.server_port}{CALLBACK}"
+            fields = urlencode(query | {"redirect_uri": redirect})
+            visit(f"{issuer()}/api/accounts/authorize?{fields}")
+            return redirect, await asyncio.wait_for(answers.get(), PATIENCE)
+        except TimeoutError:
+            raise AgentError(f"Nobody signed in within {PATIENCE // 60} minutes. {AGAIN}") from None
         finally:
-            writer.close()
-
-    listener = await asyncio.start_server(serve, "127.0.0.1", 0)
-    try:
-        redirect = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}{CALLBACK}"
-        visit(f"{issuer()}/api/accounts/authorize?{urlencode(query | {'redirect_uri': redirect})}")
-        return redirect, await asyncio.wait_for(answers.get(), PATIENCE)
-    except TimeoutError:
-        raise AgentError(f"Nobody signed in within {PATIENCE // 60} minutes. {AGAIN}") from None
-    finally:
-        listener.close()
+            listener.shutdown()
 
 
 async def _fetch(path: str, form: dict[str, str] | None = None) -> Any:

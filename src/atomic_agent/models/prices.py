@@ -1,6 +1,5 @@
 """Prices and windows from genai-prices. It is slow to load, so its answers are kept in a file."""
 
-import os
 import time
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from atomic_agent.core.model import Price
 from atomic_agent.models.presets import closed
+from atomic_agent.store.files import publish
 
 HOUR, DAY = 3600, 86_400
 IDS = {"gemini": "google", "chatgpt": "openai"}
@@ -31,13 +31,9 @@ def look_up(vendor: str, name: str, url: str, cache: str | None = None) -> Listi
     known = {ref: it for ref, it in known.items() if now < it.until <= now + DAY}
     if key not in known:
         known[key] = _listing(vendor, name, url, now)
-        with suppress(OSError), open(cache, "wb", opener=_private) as file:
-            file.write(msgspec.json.encode(known))  # a torn file is only a miss
+        with suppress(OSError):
+            publish(cache, msgspec.json.encode(known))
     return known[key]
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _listing(vendor: str, name: str, url: str, now: float) -> Listing:

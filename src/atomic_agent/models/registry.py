@@ -11,7 +11,7 @@ from atomic_agent.models.presets import PRESETS, loopback
 from atomic_agent.models.providers import build_model, make_price
 from atomic_agent.store.config import Config, ModelSettings, ProviderSettings
 from atomic_agent.store.discreet import DiscreetLog, keys_in, server_keys
-from atomic_agent.store.keys import Key, filed_keys, saved_key
+from atomic_agent.store.keys import Key, filed_keys, from_environment, saved_key
 
 if TYPE_CHECKING:
     from atomic_agent.models.adapter import Adapter
@@ -31,7 +31,11 @@ def choose(
 
 def open_model(ref: str, config: Config, state: str, log: Log) -> Model:
     """No request is made, and no server is started, until the model's `ready` is awaited."""
-    provider, _, name = ref.partition("/")
+    provider, slash, name = ref.strip().partition("/")
+    if provider not in config.providers:  # typed in another case, perhaps
+        known = {it.lower(): it for it in ("local", *PRESETS, *config.providers)}
+        provider = known.get(provider.lower(), provider)
+    ref = provider + slash + name
     if provider == "local" and name and provider not in config.providers:
         from atomic_agent.models.llama.managed import open_local
 
@@ -103,10 +107,7 @@ def key_name(name: str, config: Config) -> str:
 def provider_key(provider: str, config: Config, state: str) -> Key | None:
     """It only reads: no command is run, and no login is refreshed."""
     *variables, _ = names = key_names(provider, config)
-    for name in variables:
-        if value := os.environ.get(name, "").strip():
-            return Key(name, "environment", value)
-    return saved_key(state, *names)
+    return from_environment(*variables) or saved_key(state, *names)
 
 
 def key_variables(config: Config) -> set[str]:

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.text import line
-from atomic_agent.store.files import publish
+from atomic_agent.store.files import exclusive, publish
 from atomic_agent.store.text import read_text
 
 Count = Annotated[int, Meta(ge=1)]
@@ -121,15 +121,21 @@ def load_config(folder: str) -> Config:
 
 def set_value(folder: str, keys: list[str], value: Any) -> None:
     """Set one value, or with None remove it, keeping the user's comments and layout."""
+    with exclusive(folder, "config"):  # or two changes at once could lose one
+        _set_value(os.path.realpath(config_path(folder)), keys, value)
+
+
+def _set_value(path: str, keys: list[str], value: Any) -> None:
     import tomlkit
 
-    path = os.path.realpath(config_path(folder))
     try:
         document = tomlkit.parse(read_text(path) or "")
     except ValueError as error:
         raise UsageError(f"{path}: {error}. Correct that line.") from None
     table: Any = document
     for key in keys[:-1]:
+        if value is None and key not in table:
+            return
         table = table.setdefault(key, tomlkit.table(is_super_table=key != keys[-2]))
         if not isinstance(table, dict):
             raise UsageError(f"{key} is a value, not a table, in {path}.")
@@ -138,7 +144,7 @@ def set_value(folder: str, keys: list[str], value: Any) -> None:
     else:
         table[keys[-1]] = value
     text = tomlkit.dumps(document)
-    parse_config(text, path)
+    parse_config(text, f"{path} is left as it was")
     publish(path, text.encode())
 
 
@@ -159,7 +165,20 @@ def checked(document: dict[str, Any], path: str) -> Config:
         problem = str(error).replace("`$.", "`").replace("Object contains u", "U")
         if "[...]" in problem:  # msgspec does not say which of a table's entries it was
             problem = problem.replace("[...]", f".{_faulty(document, problem)}", 1)
-        raise UsageError(f"{path}: {line(problem, 300)}. Correct or remove that setting.") from None
+        raise UsageError(f"{path}: {line(problem, 300)}. {_cure(problem)}") from None
+
+
+def _cure(problem: str) -> str:
+    from difflib import get_close_matches
+
+    typed = problem.partition("Unknown field `")[2].partition("`")[0]
+    known = {name for table in Table.__subclasses__() for name in table.__struct_fields__}
+    if typed in known:
+        return "It belongs in another table, or above the first one."
+    if typed.lower().replace("-", "_") in ("api_key", "apikey", "key"):
+        return "Save it with `atomic-agent key set PROVIDER`, or name its variable in api_key_env."
+    close = get_close_matches(typed[:100].lower(), known, 1, 0.75)
+    return f"Did you mean `{close[0]}`?" if close else "Correct or remove that setting."
 
 
 def _faulty(document: dict[str, Any], problem: str) -> str:

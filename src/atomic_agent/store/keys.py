@@ -36,9 +36,13 @@ class _File(msgspec.Struct):
 
 def find_key(state: str, variable: str) -> Key | None:
     """From the environment, or else as it was saved."""
-    if value := os.environ.get(variable, "").strip():
-        return Key(variable, "environment", value)
-    return saved_key(state, variable)
+    return from_environment(variable) or saved_key(state, variable)
+
+
+def from_environment(*variables: str) -> Key | None:
+    """The first of these that is set."""
+    values = ((name, os.environ.get(name, "").strip()) for name in variables)
+    return next((Key(name, "environment", value) for name, value in values if value), None)
 
 
 def saved_key(state: str, *names: str) -> Key | None:

@@ -108,7 +108,7 @@ class Sessions:
         if len(rows) == 1:
             return Session(*rows[0])
         problem = "More than one conversation starts with" if rows else "There is no conversation"
-        raise UsageError(f"{problem} {name}. See `atomic-agent sessions list`.")
+        raise UsageError(f"{problem} {name or 'without an id'}. See `atomic-agent sessions list`.")
 
     def events(self, name: str) -> builtins.list[Event]:
         return [event for _, event in self.timed(name)]

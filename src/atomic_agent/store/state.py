@@ -2,12 +2,17 @@
 
 import os
 
+from atomic_agent.core.errors import UsageError
+
 VARIABLE = "ATOMIC_AGENT_STATE_DIR"
 
 
 def state_folder() -> str:
     """Its path. It is not made until something is stored."""
-    return os.path.realpath(os.path.expanduser(os.environ.get(VARIABLE) or "~/.atomic-agent"))
+    folder = os.path.realpath(os.path.expanduser(os.environ.get(VARIABLE) or "~/.atomic-agent"))
+    if os.path.isfile(folder):
+        raise UsageError(f"{folder} is a file. Move it away, or set {VARIABLE} to a folder.")
+    return folder
 
 
 def make_private(folder: str) -> None:
