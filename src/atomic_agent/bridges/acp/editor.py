@@ -2,18 +2,19 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
-import acp
 import msgspec
 
 from atomic_agent.agent import Agent
-from atomic_agent.bridges.acp import wire
+from atomic_agent.bridges.acp import requests, wire
+from atomic_agent.bridges.acp.pipes import RequestError
 from atomic_agent.bridges.acp.updates import Updates, fenced
-from atomic_agent.bridges.acp.wire import Bridge, chunk, handler
+from atomic_agent.bridges.acp.wire import BUSY, Bridge, chunk
 from atomic_agent.commands import registry
 from atomic_agent.commands.conversation import MODES
 from atomic_agent.core import events as on
@@ -24,14 +25,14 @@ from atomic_agent.store.sessions import Sessions
 from atomic_agent.store.state import state_folder
 
 EDITORS_OWN = ("new", "sessions", "abort", "quit")  # the editor has buttons for these
-PAGE = 100
+PAGE = 500
 
 
 class Conversation:
     def __init__(self, bridge: "Editor", settings: Mapping[str, Any]) -> None:
         self.agent = Agent(**settings, approve=self._approve)
         self._bridge = bridge
-        self._updates = Updates(self.agent.folder)
+        self._updates = Updates(self.agent)
         self._job: asyncio.Task[Json] | None = None
         self._trust_asked = False
         self.agent.log.subscribe(self._show)
@@ -39,12 +40,12 @@ class Conversation:
     def send(self, update: Json) -> None:
         self._bridge.send(self.agent.session, update)
 
-    def replay(self, shown: bool) -> None:
+    def replay(self) -> None:
         for event in self.agent.log.events:
-            updates = [*self._updates.take(event)]
-            if isinstance(event, on.TurnStarted):
-                updates.append(chunk("user_message", event.text))
-            for update in updates if shown else ():
+            match event:
+                case on.TurnStarted(text) | on.MessageAdded(text, "user"):
+                    self.send(chunk("user_message", text))
+            for update in self._updates.take(event):
                 self.send(update)
 
     def state(self) -> Json:
@@ -62,7 +63,7 @@ class Conversation:
 
     async def prompt(self, prompt: User) -> Json:
         if self._job:
-            raise UsageError("A turn is running. Wait for it, or cancel it first.")
+            raise UsageError(BUSY)
         job = self._job = asyncio.create_task(self._answer(prompt))
         try:
             await asyncio.wait([job])
@@ -70,7 +71,6 @@ class Conversation:
             self.cancel()
             await asyncio.wait([job])
             self._job = None
-        await self._bridge.flush()
         return {"stopReason": "cancelled"} if job.cancelled() else job.result()
 
     def cancel(self) -> None:
@@ -78,7 +78,9 @@ class Conversation:
             self._job.cancel()
 
     async def close(self) -> None:
-        self.cancel()
+        if job := self._job:
+            self.cancel()
+            await asyncio.wait([job])
         await self.agent.close()
 
     async def _answer(self, prompt: User) -> Json:
@@ -137,16 +139,19 @@ class Conversation:
     async def _choose(self, call: Json, choices: Mapping[on.Choice, tuple[str, str]]) -> on.Choice:
         """Anything but one of the choices, a client's error included, is no approval."""
         options = [{"optionId": key, "kind": it[0], "name": it[1]} for key, it in choices.items()]
-        await self._bridge.flush()
+        params = {"sessionId": self.agent.session, "toolCall": call, "options": options}
         try:
-            answer = await self._bridge.client.request_permission(self.agent.session, call, options)
-        except (acp.RequestError, ValueError):
+            answer = await self._bridge.client.send_request("session/request_permission", params)
+        except RequestError:
             return "reject"
         except ConnectionError:
             return "abort"
-        if answer.outcome.outcome == "cancelled":
-            return "abort"
-        return next((it for it in choices if it == answer.outcome.option_id), "reject")
+        match answer:
+            case {"outcome": {"outcome": "selected", "optionId": chosen}}:
+                return next((it for it in choices if it == chosen), "reject")
+            case {"outcome": {"outcome": "cancelled"}}:
+                return "abort"
+        return "reject"
 
 
 class Editor(Bridge[Conversation]):
@@ -159,33 +164,41 @@ class Editor(Bridge[Conversation]):
             "loadSession": True,
             "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
         }
+        self.methods |= {
+            "session/new": self._new,
+            "session/load": self._load,
+            "session/resume": self._resume,
+            "session/list": self._list,
+            "session/set_mode": self._set_mode,
+            "session/set_config_option": self._set_option,
+            "session/prompt": self._prompt,
+        }
 
-    @handler
-    async def new_session(self, cwd: str, mcp_servers: Any = None, **_: object) -> Json:
-        conversation = self._open(cwd, None, mcp_servers)
+    async def _new(self, asked: requests.Opening) -> Json:
+        conversation = self._open(asked, None)
         return {"sessionId": conversation.agent.session} | conversation.state()
 
-    @handler
-    async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Any = None, **_: object
-    ) -> Json:
-        return await self._reopen(cwd, session_id, mcp_servers, shown=True)
+    async def _load(self, asked: requests.Reopening) -> Json:
+        state = await self._resume(asked)
+        self.sessions[asked.session_id].replay()
+        return state
 
-    @handler
-    async def resume_session(
-        self, cwd: str, session_id: str, mcp_servers: Any = None, **_: object
-    ) -> Json:
-        return await self._reopen(cwd, session_id, mcp_servers, shown=False)
+    async def _resume(self, asked: requests.Reopening) -> Json:
+        name = asked.session_id
+        if name in self.sessions:
+            await self.sessions.pop(name).close()
+        else:
+            with closing(Sessions(state_folder())) as store:
+                if not store.find(name):
+                    raise UsageError(f"There is no conversation {name}. Start a new one.")
+        return self._open(asked, name).state()
 
-    @handler
-    async def list_sessions(
-        self, cwd: str | None = None, cursor: str | None = None, **_: object
-    ) -> Json:
-        if not (cursor or "0").isdecimal():
+    async def _list(self, asked: requests.Listing) -> Json:
+        if not re.fullmatch("[0-9]{1,9}", cursor := asked.cursor or "0"):
             raise UsageError("That cursor is not from this agent. List from the start.")
-        start = int(cursor or 0)
+        start, folder = int(cursor), asked.cwd and os.path.realpath(asked.cwd)
         with closing(Sessions(state_folder())) as store:
-            found = store.list(cwd and os.path.realpath(cwd), start + PAGE + 1)[start:]
+            found = store.list(folder, start + PAGE + 1)[start:]
         sessions = [
             {"sessionId": it.id, "cwd": it.workspace, "title": it.title}
             | {"updatedAt": datetime.fromtimestamp(it.updated, UTC).isoformat()}
@@ -193,50 +206,30 @@ class Editor(Bridge[Conversation]):
         ]
         return {"sessions": sessions} | ({"nextCursor": str(start + PAGE)} if found[PAGE:] else {})
 
-    @handler
-    async def set_session_mode(self, session_id: str, mode_id: str, **_: object) -> Json:
-        mode = next((it for it in MODES if it == mode_id), None)
-        if mode is None:
-            raise UsageError(f"There is no mode {mode_id}. Choose from {', '.join(MODES)}.")
-        self.find(session_id).agent.mode = mode
+    async def _set_mode(self, asked: requests.SetMode) -> Json:
+        self.find(asked).agent.mode = _mode(asked.mode_id)
         return {}
 
-    @handler
-    async def set_config_option(
-        self, config_id: str, session_id: str, value: object, **_: object
-    ) -> Json:
-        conversation = self.find(session_id)
-        if config_id == "mode":
-            await self.set_session_mode(session_id, str(value))
-        elif config_id == "model":
-            await conversation.agent.use(str(value))
+    async def _set_option(self, asked: requests.SetOption) -> Json:
+        conversation = self.find(asked)
+        if asked.config_id == "mode":
+            conversation.agent.mode = _mode(asked.value)
+        elif asked.config_id == "model":
+            await conversation.agent.use(asked.value)
         else:
-            raise UsageError(f"There is no option {config_id}. There are mode and model.")
+            raise UsageError(f"There is no option {asked.config_id}. There are mode and model.")
         return {"configOptions": conversation.options()}
 
-    @handler
-    async def prompt(self, session_id: str, prompt: list[object], **_: object) -> Json:
-        conversation = self.find(session_id)
-        return await conversation.prompt(wire.read_prompt(prompt, conversation.agent.root))
+    async def _prompt(self, asked: requests.Prompt) -> Json:
+        conversation = self.find(asked)
+        return await conversation.prompt(
+            requests.read_blocks(asked.prompt, conversation.agent.root)
+        )
 
-    async def cancel(self, session_id: str, **_: object) -> None:
-        if conversation := self.sessions.get(session_id):
-            conversation.cancel()
-
-    async def _reopen(self, cwd: str, session_id: str, servers: Any, shown: bool) -> Json:
-        if session_id not in self.sessions:
-            with closing(Sessions(state_folder())) as store:
-                store.get(session_id)
-        await self.close_session(session_id)
-        conversation = self._open(cwd, session_id, servers)
-        conversation.replay(shown)
-        await self.flush()
-        return conversation.state()
-
-    def _open(self, cwd: str, session_id: str | None, servers: Any) -> Conversation:
-        if not os.path.isabs(cwd):
-            raise UsageError(f"cwd must be an absolute path, not {cwd}.")
-        own = {"workspace": cwd, "session": session_id, "mcp_servers": wire.read_servers(servers)}
+    def _open(self, asked: requests.Opening, session: str | None) -> Conversation:
+        if not os.path.isabs(asked.cwd):
+            raise UsageError(f"cwd must be an absolute path, not {asked.cwd}.")
+        own = {"workspace": asked.cwd, "session": session, "mcp_servers": asked.servers()}
         conversation = Conversation(self, {**self._settings, **own})
         self.sessions[conversation.agent.session] = conversation
         commands = [
@@ -249,3 +242,9 @@ class Editor(Bridge[Conversation]):
         # Clients drop updates for a session whose id they have not been told yet.
         asyncio.get_running_loop().call_later(0.05, conversation.send, update)
         return conversation
+
+
+def _mode(name: str) -> on.Mode:
+    if mode := next((it for it in MODES if it == name), None):
+        return mode
+    raise UsageError(f"There is no mode {name}. Choose from {', '.join(MODES)}.")

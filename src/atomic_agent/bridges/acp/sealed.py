@@ -7,10 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from acp import schema
 
-from atomic_agent.bridges.acp import wire
-from atomic_agent.bridges.acp.wire import Bridge, chunk, handler
+from atomic_agent.bridges.acp import requests, wire
+from atomic_agent.bridges.acp.wire import BUSY, Bridge, chunk
 from atomic_agent.bridges.speech import BROKE_OFF
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.messages import Json, User
@@ -70,6 +69,10 @@ class Conversation:
             update = self._call("tool_call_update", "failed" if part.error else "completed")
             yield update | {"content": [wire.text_content(part.text)]}
 
+    def cancel(self) -> None:
+        self.cancelled = True
+        self.session.abort()
+
     async def close(self) -> None:
         await self.session.close()
         await asyncio.gather(*(server.close() for server in self._servers.values()))
@@ -90,68 +93,56 @@ class Sealed(Bridge[Conversation]):
         self.harness = Harness(**settings)
         self._model: str = settings["model"]
         self.capabilities = {"sessionCapabilities": {"systemPrompt": {}, "close": {}}}
+        self.methods |= {
+            "session/new": self._new,
+            "session/set_config_option": self._set_option,
+            "session/prompt": self._prompt,
+        }
 
     async def serve(self) -> None:
         async with self.harness:
             await super().serve()
 
-    @handler
-    async def new_session(
-        self,
-        cwd: str,
-        mcp_servers: Any = None,
-        system_prompt: schema.SystemPrompt | None = None,
-        **meta: object,
-    ) -> Json:
+    async def _new(self, asked: requests.Opening) -> Json:
         await self.harness.check()
-        text = meta.get("systemPrompt")
-        if system_prompt:  # there is no prompt of our own, so appending and overriding are one
-            if system_prompt.mode not in ("append", "override"):
+        text = (asked.meta or {}).get("systemPrompt")
+        if given := asked.system_prompt:  # we have none of our own, so the two modes are one
+            if given.mode not in ("append", "override"):
                 raise UsageError("A system prompt's mode is append or override.")
-            text = wire.read_prompt(system_prompt.content).text
+            text = requests.read_blocks(given.content).text
         if not isinstance(text, str | None):
             raise UsageError("_meta.systemPrompt must be a string.")
         conversation = Conversation(self.harness.session(system_prompt=text), self._model)
         try:
-            for name, entry in wire.read_servers(mcp_servers).items():
-                await conversation.connect(name, entry, cwd)
+            for name, entry in asked.servers().items():
+                await conversation.connect(name, entry, asked.cwd)
         except BaseException:
             await conversation.close()
             raise
         self.sessions[conversation.session.id] = conversation
         return {"sessionId": conversation.session.id} | _options(conversation)
 
-    @handler
-    async def set_config_option(
-        self, config_id: str, session_id: str, value: object, **_: object
-    ) -> Json:
-        conversation = self.find(session_id)
-        if config_id != "model":
-            raise UsageError(f"There is no option {config_id}. There is model.")
-        await self.harness.check(str(value))
-        conversation.model = str(value)
+    async def _set_option(self, asked: requests.SetOption) -> Json:
+        conversation = self.find(asked)
+        if asked.config_id != "model":
+            raise UsageError(f"There is no option {asked.config_id}. There is model.")
+        await self.harness.check(asked.value)
+        conversation.model = asked.value
         return _options(conversation)
 
-    @handler
-    async def prompt(self, session_id: str, prompt: list[object], **meta: object) -> Json:
-        conversation, wanted = self.find(session_id), meta.get("outputSchema")
+    async def _prompt(self, asked: requests.Prompt) -> Json:
+        conversation, wanted = self.find(asked), (asked.meta or {}).get("outputSchema")
         if not isinstance(wanted, dict | None):
             raise UsageError("_meta.outputSchema must be a JSON Schema object.")
         if conversation.prompting:
-            raise UsageError("A turn is running. Wait for it, or cancel it first.")
+            raise UsageError(BUSY)
         conversation.prompting, conversation.cancelled = True, False
         try:
-            result = await self._turn(conversation, wire.read_prompt(prompt), wanted)
+            result = await self._turn(conversation, requests.read_blocks(asked.prompt), wanted)
         finally:
             conversation.session.abort()  # the request itself may have been cancelled
             conversation.prompting = False
-        await self.flush()
         return wire.ending(result.status, result.reason, {"turn": msgspec.to_builtins(result)})
-
-    async def cancel(self, session_id: str, **_: object) -> None:
-        if conversation := self.sessions.get(session_id):
-            conversation.cancelled = True
-            conversation.session.abort()
 
     async def _turn(self, conversation: Conversation, prompt: User, wanted: Json | None) -> Result:
         session, result, said = conversation.session, Result("aborted"), False

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
+from atomic_agent.agent import Agent
 from atomic_agent.bridges.acp.wire import chunk, text_content
 from atomic_agent.bridges.speech import Speech
 from atomic_agent.commands.board import Board, Boards
@@ -16,20 +16,19 @@ from atomic_agent.core.messages import Json
 from atomic_agent.core.text import head
 from atomic_agent.core.tool import Intent
 from atomic_agent.workspace.diff import SIZE_LIMIT
-from atomic_agent.workspace.folder import Folder
 
 KINDS = {"read": "read", "write": "edit", "command": "execute", "delegate": "edit"}
 OUTPUT = 20_000  # characters of a result that the editor is shown
+DIFFS = 8 << 20  # bytes of one change set's files that it is shown
 
 
 class Updates:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
         self._speech = Speech()
         self._boards = Boards()
         self._plan: list[Json] = []
-        self._owed = deque[str]()  # the calls without a result; the first is the current one
-        self._count = 0  # of finished calls, since providers repeat ids
+        self._call = _new_id()  # of the current call. Providers repeat their own ids.
         self._announced = False
         self._diffs: list[Json] = []
 
@@ -41,13 +40,11 @@ class Updates:
             yield {"sessionUpdate": "plan", "entries": plan}
         match event:
             case on.TurnStarted():  # a slash command may have applied changes since the last call
-                self._announced, self._diffs = False, []
+                self._next_call()
             case on.Delta(text, "reasoning"):
                 yield chunk("agent_thought", text)
             case on.Notice(text):
                 yield chunk("agent_thought", f"\n{text}\n")
-            case on.ModelReplied(message):
-                self._owed = deque(call.id for call in message.calls)
             case on.ApprovalRequested(tool=tool, intent=intent) if not self._announced:
                 yield self._update(_about(tool, intent) | {"status": "pending"})
             case on.ToolStarted(tool=tool, intent=intent):
@@ -60,9 +57,7 @@ class Updates:
                 fields = {"status": "completed" if outcome == "ok" else "failed"}
                 named = {} if self._announced else {"title": tool}
                 yield self._update(named | fields | {"content": content})
-                self._announced, self._diffs, self._count = False, [], self._count + 1
-                if self._owed:
-                    self._owed.popleft()
+                self._next_call()
             case on.TurnFinished("denied" | "partial" as status, reason=reason):
                 yield chunk("agent_message", f"\n\n[{status.capitalize()}] {reason}")
 
@@ -74,14 +69,14 @@ class Updates:
             content = [text_content(fenced(card.preview))]
         if checks := [f"{'passed' if it.passed else 'FAILED'}: {it.command}" for it in card.checks]:
             content.append(text_content(fenced("\n".join(checks))))
-        return {"toolCallId": self._id(), "content": content} | _about(card.tool, card.intent)
+        return {"toolCallId": self._call, "content": content} | _about(card.tool, card.intent)
 
-    def _id(self) -> str:
-        return f"{self._count}-{self._owed[0] if self._owed else 'host'}"
+    def _next_call(self) -> None:
+        self._call, self._announced, self._diffs = _new_id(), False, []
 
     def _update(self, fields: Json) -> Json:
         kind, self._announced = "tool_call_update" if self._announced else "tool_call", True
-        return {"sessionUpdate": kind, "toolCallId": self._id()} | fields
+        return {"sessionUpdate": kind, "toolCallId": self._call} | fields
 
     def _proposed(self, file: FileDiff) -> Iterator[Json]:
         """A diff for each hunk. Whatever else the preview says of the file is kept as text."""
@@ -97,22 +92,30 @@ class Updates:
         if file.change == "deleted" or not file.rows:
             yield text_content(fenced(f"{file.path}: {file.change}"))
         for old, new in hunks:
-            yield self._diff(file.path, None if file.change == "new" else old, new)
+            yield self._diff(
+                file.path, None if file.change == "new" else "".join(old), "".join(new)
+            )
 
     def _applied(self, name: str) -> Iterator[Json]:
-        history = self._folder.history
-        for change in (it for it in history.get(name).changes if it.is_file):
-            old, new = (
-                history.blobs.read(it) if it and it.kind != "folder" else None
-                for it in (change.old, change.new)
-            )
-            if not any(b"\0" in it or len(it) > SIZE_LIMIT for it in (old, new) if it):
-                before = None if old is None else [old.decode(errors="replace")]
-                yield self._diff(change.path, before, [(new or b"").decode(errors="replace")])
+        history = self._agent.folder.history
+        blobs, room = history.blobs, DIFFS
+        for change in (it for it in history.get(name).changes if it.is_file and not it.package):
+            sides = [it if it and it.kind != "folder" else None for it in (change.old, change.new)]
+            sizes = [*map(blobs.size, sides)]
+            if max(sizes) <= SIZE_LIMIT and sum(sizes) <= room:
+                room -= sum(sizes)
+                old, new = (blobs.read(it).decode(errors="replace") if it else None for it in sides)
+                if "\0" not in f"{old}{new}":
+                    yield self._diff(change.path, old, new or "")
 
-    def _diff(self, path: str, old: list[str] | None, new: list[str]) -> Json:
-        texts = {"oldText": None if old is None else "".join(old), "newText": "".join(new)}
-        return {"type": "diff", "path": os.path.join(self._folder.root, path)} | texts
+    def _diff(self, path: str, old: str | None, new: str) -> Json:
+        withheld = self._agent.log.withheld
+        texts = {"oldText": old and withheld(old), "newText": withheld(new)}
+        return {"type": "diff", "path": os.path.join(self._agent.root, path)} | texts
+
+
+def _new_id() -> str:
+    return os.urandom(6).hex()
 
 
 def _about(tool: str, intent: Intent) -> Json:

@@ -1,0 +1,99 @@
+"""What `atomic-agent acp` puts on the wire, and what it makes of bad messages."""
+
+import json
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from support.large import many_conversations
+from support.machine import until
+from support.protocols import Acp
+from support.scripted import Say, delegate, shell, task, write
+
+from atomic_agent.core.events import MessageAdded
+from atomic_agent.store.sessions import Sessions
+
+
+@pytest.fixture
+def acp(machine):
+    with closing(Acp(machine)) as client:
+        client.open()
+        yield client
+
+
+def test_every_message_fits_the_protocols_schema(machine, server, acp):
+    from acp import schema
+
+    machine.put({"AGENTS.md": "Be brief."})
+    server.script("big", Say("On it.") + delegate(task("t", ["a"], checks=["test -f a"])))
+    server.script("small", write("a", "1\n"))
+    own = {"sessionId": acp.session}
+    answers = [
+        (schema.InitializeResponse, acp.heard[0]["result"]),
+        (schema.NewSessionResponse, acp.heard[1]["result"]),
+        (schema.PromptResponse, acp.turn("Go.")),
+        (schema.PromptResponse, acp.turn("/status")),
+        (schema.ListSessionsResponse, acp.ask("session/list")),
+        (schema.SetSessionModeResponse, acp.ask("session/set_mode", modeId="plan", **own)),
+        (schema.LoadSessionResponse, acp.open("load", **own)),
+        (schema.ResumeSessionResponse, acp.open("resume", **own)),
+        (schema.CloseSessionResponse, acp.ask("session/close", **own)),
+    ]
+    kinds = {
+        "session/update": schema.SessionNotification,
+        "session/request_permission": schema.RequestPermissionRequest,
+    }
+    sent = [(kinds[it["method"]], it["params"]) for it in acp.heard if "method" in it]
+    assert {kind for kind, _ in sent} == {*kinds.values()}
+    for kind, data in answers + sent:
+        read = kind.model_validate(data)
+        assert read.model_dump(mode="json", by_alias=True, exclude_unset=True) == data
+
+
+def test_the_start_builds_none_of_the_librarys_models():
+    code = "import sys, atomic_agent.bridges.acp.editor; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "acp.connection" in loaded and "acp.schema" not in loaded
+
+
+def test_a_bad_message_is_answered_by_its_id_and_the_next_one_works(server, acp):
+    server.script("big")
+    assert "32 MiB" in acp.turn("x" * (33 << 20))["message"]
+    assert "surrogate" in acp.turn("half \ud83d of a character")["message"]
+    assert "Remove the rest" in acp.turn("Hear.", {"type": "audio", "data": ""})["message"]
+    assert "`cwd`" in acp.ask("session/new")["message"]
+    assert "cursor" in acp.ask("session/list", cursor="9" * 30)["message"]
+    assert acp.ask("session/fork")["code"] == -32601
+    for line in ("not JSON", "[1]", "[" * 100_000):
+        print(line, file=acp.process.stdin, flush=True)
+        assert acp.reply()["id"] is None
+    print('\ufeff{"id": 0, "method": "session/list"}\r\n', file=acp.process.stdin, flush=True)
+    assert acp.reply()["result"] == {"sessions": []}
+    assert acp.turn("Go.")["stopReason"] == "end_turn"
+
+
+def test_cancelling_the_request_stops_its_turn(machine, server):
+    server.script("big", shell("touch started; sleep 600"))
+    with closing(Acp(machine, "--solo", "--mode", "bypass")) as acp:
+        acp.open()
+        params = {"sessionId": acp.session, "prompt": [{"type": "text", "text": "Wait."}]}
+        acp.send({"id": "p", "method": "session/prompt", "params": params})
+        until((machine.project / "started").exists)
+        acp.send({"method": "$/cancel_request", "params": {"requestId": "p"}})
+        assert acp.reply()["error"]["code"] == -32800
+        until(lambda: len(machine.processes()) == 1)
+        assert acp.turn("Go.")["stopReason"] == "end_turn"
+
+
+def test_stored_conversations_are_listed_and_loaded_whole(machine, acp):
+    ids = many_conversations(machine, 501, turns=1, steps=0)
+    first = acp.ask("session/list")
+    rest = acp.ask("session/list", cursor=first["nextCursor"])
+    assert [it["sessionId"] for it in first["sessions"] + rest["sessions"]] == ids[::-1]
+
+    with closing(Sessions(str(machine.state))) as store:
+        store.open(ids[500], str(machine.project)).append(MessageAdded("And this.", "user"))
+    assert "no conversation" in acp.open("load", sessionId=ids[500][:-1])["message"]
+    acp.open("load", sessionId=ids[500])
+    assert "And this." in json.dumps(acp.heard)
