@@ -2,6 +2,7 @@ import asyncio
 import tomllib
 
 import pytest
+from support.large import many_conversations
 from support.scripted import Say, shell, write
 
 from atomic_agent.agent import Agent
@@ -48,9 +49,9 @@ async def test_remember_needs_no_model_and_loses_no_fact(agent, server):
         "I like to work in the morning",
         "I like to work in the dark",
         "name: Ada",
-        "Name = Eve",
     ):
-        await execute(agent, f"/remember {fact}")
+        assert "replaces" not in await said(agent, f"/remember {fact}")
+    assert "It replaces: Ada" in await said(agent, "/remember Name = Eve")
     with pytest.raises(AgentError):
         await execute(agent, "/remember my password is hunter2!Xq9")
     panel = await execute(agent, "/memory")
@@ -106,6 +107,8 @@ async def test_undo_several_turns_but_not_in_mid_turn(agent, inside, server):
     await asyncio.sleep(0.01)
     with pytest.raises(AgentError, match="A turn is running"):
         await execute(agent, "/undo")
+    with pytest.raises(AgentError, match="No task typo is running"):
+        await execute(agent, "/abort typo")
     await execute(agent, "/abort")
     assert (await turn).status == "aborted"
     assert (await said(agent, "/undo 2"), inside.tree()) == ("Undid a, b.", {})
@@ -155,4 +158,31 @@ async def test_compact_shortens_the_context_and_holds_the_conversation_meanwhile
     assert "went from about 11,0" in (await compacting).text
     assert live.unsent == ["Too early"] and live.status.context < 8000
     assert live.status.cost_usd == pytest.approx(2 * 0.062 + 0.003)
+    await live.close()
+
+
+async def test_a_conversation_too_old_to_be_listed_is_found_by_its_words(agent, inside):
+    ids = many_conversations(inside, 205, turns=1, steps=0)
+    latest = await execute(agent, "/sessions")
+    assert [it.cells[-1] for it in latest.rows] == ids[:4:-1] and "searches all" in latest.text
+    (row,) = (await execute(agent, f"{latest.search} CONVERSATION 204.")).rows
+    assert (await execute(agent, row.command)).session == ids[204]
+    assert (await execute(agent, "/sessions conversation 3.")).rows[-1].cells[-1] == ids[3]
+    with pytest.raises(AgentError, match="No conversation"):
+        await execute(agent, "/sessions nonesuch")
+
+
+async def test_the_users_own_command_holds_the_conversation_until_it_is_stopped(inside):
+    live = Live(lambda _: None, workers=[])
+    live.shell("sleep 300")
+    for line in ("/new", "/undo", "/model lab/small", "/compact"):
+        with pytest.raises(AgentError, match="is running"):
+            await live.command(line)
+    with pytest.raises(AgentError, match="4,000,000 characters"):
+        live.send("x" * 4_000_001)
+    assert "Mode plan" in (await live.command("/mode plan")).text
+    await live.command("/abort")
+    async with asyncio.timeout(60):
+        while live.busy:
+            await asyncio.sleep(0.01)
     await live.close()

@@ -77,3 +77,11 @@ async def test_a_turn_that_a_crash_cut_short_does_not_look_alive(inside):
     assert not again.chat.boards[0].open and again.chat.entries[1].outcome == "error"
     assert "interrupted" in again.chat.entries[-1].reason
     await again.close()
+
+
+def test_a_check_that_failed_shows_so_until_it_is_run_again():
+    boards = Boards()
+    for event in (PLAN, check("after", "one", True), check("after", "two", False)):
+        boards.take(event)
+    row = boards.take(on.AttemptStarted("a", 2, "lab/small")).rows["a"]
+    assert [it.after for it in row.checks] == [None, False]

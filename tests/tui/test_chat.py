@@ -114,6 +114,8 @@ async def test_the_users_own_command(inside, server):
         await user.rests("│ shared-2")
         await user.send("!!echo private-$((1+1))")
         await user.rests("│ private-2")
+        await user.send("!false")
+        await user.rests("✗ You ran false")
         await user.send("!sleep 300")
         await user.sees("You ran sleep 300")
         await user.press("escape")
@@ -125,7 +127,7 @@ async def test_the_users_own_command(inside, server):
     assert not inside.running("sleep")
     assert "shared-2" in str(asked(server)) and "private" not in str(asked(server))
     async with terminal(session=session) as user:
-        await user.sees("│ shared-2", "And now?", gone=["private"])
+        await user.sees("│ shared-2", "✗ You ran false", "And now?", gone=["private"])
 
 
 async def test_scrolling_back_holds_its_place_while_more_comes(inside, server):

@@ -35,9 +35,9 @@ def main(options: argparse.Namespace) -> int | None:
         await app.run_async()
 
     asyncio.run(run())
-    if app.error:
-        raise app.error
     agent = app.home and app.home.live.agent
     if agent and any(isinstance(event, TurnStarted) for event in agent.log.events):
         note(f"To go on with this conversation: atomic-agent --session {agent.session}")
+    if app.error:
+        raise app.error
     return app.return_code

@@ -77,7 +77,7 @@ class Board:
             case on.AttemptStarted(_, attempt, worker):
                 row.status, row.attempt, row.worker, row.activity = "working", attempt, worker, ""
                 for check in row.checks:
-                    check.after = None
+                    check.after = False if check.after is False else None  # till it is run again
             case on.WorkerEvent(_, inner):
                 self._work(row, inner, now)
             case on.CheckFinished():

@@ -1,5 +1,6 @@
 """Commands about change sets and background commands."""
 
+import asyncio
 import re
 
 from atomic_agent.agent import Agent
@@ -38,7 +39,8 @@ async def changes(agent: Agent, argument: str) -> Result:
             verb = "Undo" if record.state == "applied" else "Apply"
             action = Action(verb, f"/changes {verb.lower()} {name}")
             words = f"{record.state.capitalize()} {ago(record.time)}."
-            return Result(words, record.title, diff=history.diff(record), actions=(action,))
+            diff = await asyncio.to_thread(history.diff, record)
+            return Result(words, record.title, diff=diff, actions=(action,))
     raise UsageError("Write it as: /changes, /changes ID, or /changes apply|undo ID")
 
 

@@ -3,6 +3,7 @@
 Entries are only added, and change in place, so an index names one for good.
 """
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from atomic_agent.core.tool import Outcome
 from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
 
 OWN_COMMAND = "[The user ran a command.]\n"  # then the command, a blank line, and its output
+_FAILED = re.compile(r"\[(Timed out|Exit code -?\d+)\]")  # that output's last line
 
 
 class Base(Struct, tag_field="kind"):
@@ -106,7 +108,8 @@ class Chat:
                 self.add(Said(text))
             case on.MessageAdded(text) if text.startswith(OWN_COMMAND):
                 command, _, output = text.removeprefix(OWN_COMMAND).partition("\n\n")
-                self.add(Call("!", command, "ok", output))
+                failed = _FAILED.fullmatch(output.rpartition("\n")[2])
+                self.add(Call("!", command, "error" if failed else "ok", output))
             case on.ModelRequested():
                 self.activity, self._drafted = "Thinking", 0
                 if self._reply is not None:  # what it has streamed was a failed try

@@ -1,14 +1,18 @@
 """Commands about the conversation itself."""
 
+import asyncio
+from collections.abc import Sequence
 from contextlib import closing
 
 from atomic_agent.agent import Agent
+from atomic_agent.commands.board import Boards
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Tally, lineup
 from atomic_agent.commands.wording import ago, dollars, tokens
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode
-from atomic_agent.store.sessions import Sessions, new_id
+from atomic_agent.core.text import line, listed
+from atomic_agent.store.sessions import Session, Sessions, new_id
 
 MODES: dict[Mode, str] = {
     "default": "Asks before it changes anything",
@@ -48,16 +52,33 @@ async def new(agent: Agent, argument: str) -> Result:
 
 
 async def sessions(agent: Agent, argument: str) -> Result:
-    with closing(Sessions(agent.state)) as store:
-        if argument:
-            require_idle(agent)
-            return Result(session=store.get(argument).id)
-        found = store.list(agent.root, LISTED)
+    try:
+        named = agent.sessions.get(argument)
+    except UsageError:
+        pass  # no id, so words to look for
+    else:
+        require_idle(agent)
+        return Result(session=named.id)
+    found = await asyncio.to_thread(_found, agent, argument)
     rows = [
         Row((it.title, ago(it.updated), it.id), f"/sessions {it.id}", it.id == agent.session)
-        for it in found
+        for it in found[:LISTED]
     ]
+    if argument and not rows:
+        raise UsageError(
+            f"No conversation of this folder has the id or the words {line(argument)}."
+        )
+    if len(found) > LISTED:
+        words = f"These are the latest {LISTED}. /sessions WORDS searches all."
+        return Result(words, "Conversations", tuple(rows), search=f"/sessions {argument}".strip())
     return Result("" if rows else "This folder has none yet.", "Conversations", tuple(rows))
+
+
+def _found(agent: Agent, words: str) -> Sequence[Session]:
+    with closing(Sessions(agent.state)) as store:  # a thread needs its own connection
+        if words:
+            return store.search(words, agent.root, LISTED + 1)
+        return store.list(agent.root, LISTED + 1)
 
 
 async def context(agent: Agent, argument: str) -> Result:
@@ -99,8 +120,15 @@ async def status(agent: Agent, argument: str) -> Result:
 async def abort(agent: Agent, argument: str) -> Result:
     if not agent.busy:
         return Result("No turn is running.")
-    if argument:
-        agent.stop_task(argument)
-    else:
+    if not argument:
         agent.abort()
-    return Result(f"Stopping {argument or 'the turn'}.")
+        return Result("Stopping the turn.")
+    boards = Boards()
+    for event in agent.log.turn():
+        boards.take(event)
+    running = [name for board in boards for name, row in board.rows.items() if row.open]
+    if argument not in running:
+        names = listed(running) or "none"
+        raise UsageError(f"No task {line(argument)} is running. Those that are: {names}.")
+    agent.stop_task(argument)
+    return Result(f"Stopping {argument}.")

@@ -13,7 +13,7 @@ Kind = Literal["same", "added", "removed", "hunk", "note"]
 _KINDS: dict[str, Kind] = {" ": "same", "+": "added", "-": "removed"}
 
 
-class Row(Struct, array_like=True):
+class Row(Struct, array_like=True, gc=False):  # a diff may have a million of them
     kind: Kind
     text: str
     old: int | None = None

@@ -34,16 +34,20 @@ async def remember(agent: Agent, argument: str) -> Result:
     """`KEY: VALUE` replaces that key's fact. Without a key, nothing is ever replaced."""
     if not argument:
         raise UsageError("Write it as: /remember FACT, or /remember KEY: VALUE")
+    if agent.log.withheld(argument) != argument:
+        raise UsageError("That holds one of your keys, and facts go to every model. Leave it out.")
     with Memory(agent.state) as store:
+        known = {fact.id: fact.value or "" for fact in store.facts()}
         if keyed := _KEYED.fullmatch(argument):
             key, value = fact_key(keyed[1]), keyed[2]
         else:
-            taken = {fact.id for fact in store.facts() if fact.value != argument}
+            taken = {key for key, value in known.items() if value != argument}
             stem = fact_key("_".join(re.findall(r"\w+", argument)[:KEY_WORDS])[:40] or "fact")
             names = (f"{stem}_{it}" if it > 1 else stem for it in range(1, len(taken) + 2))
             key, value = next(name for name in names if name not in taken), argument
         store.set(key, value, "user")
-    return Result(f"Remembered {key}: {line(value, 200)}")
+    replaced = f"\nIt replaces: {line(known[key], 200)}" if known.get(key, value) != value else ""
+    return Result(f"Remembered {key}: {line(value, 200)}{replaced}")
 
 
 async def skills(agent: Agent, argument: str) -> Result:

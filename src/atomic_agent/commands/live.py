@@ -7,12 +7,13 @@ from contextlib import closing
 from typing import Any
 
 from atomic_agent.agent import Agent
+from atomic_agent.agent.conversation import PROMPT_LIMIT
 from atomic_agent.commands import registry
 from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Status, Tally
 from atomic_agent.core import events as on
-from atomic_agent.core.errors import AgentError
+from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.messages import Image
 from atomic_agent.core.tool import Intent
 from atomic_agent.core.workspace import Grant
@@ -57,6 +58,8 @@ class Live:
 
     def send(self, text: str, images: Sequence[Image] = ()) -> None:
         """Start a turn, or steer the one that is running."""
+        if len(text) > PROMPT_LIMIT:
+            raise UsageError(f"A message can have {PROMPT_LIMIT:,} characters. Use a file.")
         if self._job and images:
             raise AgentError("Images cannot join a running turn. Send them when it ends.")
         if self._job:
@@ -74,7 +77,13 @@ class Live:
     async def command(self, line: str) -> Result:
         """Execute a slash command. During a slow one this is `busy`, and `stop` ends it."""
         name, _ = registry.parse(line) or ("", "")
-        if not (name in registry.COMMANDS and registry.COMMANDS[name].slow):
+        if self._job and not self.agent.busy:  # the commands themselves know only of turns
+            if name == "abort":
+                self.stop()
+                return Result("Stopping the command.")
+            if name in registry.ALTERING:
+                raise AgentError(BUSY)
+        if name not in registry.SLOW:
             try:
                 return await registry.execute(self.agent, line)
             finally:
@@ -105,13 +114,14 @@ class Live:
 
     def fail(self, error: BaseException) -> None:
         known = isinstance(error, AgentError | OSError)
-        self.show(Note(str(error) if known else f"It failed: {error!r}", "error"))
+        words = str(error) if known else f"It failed: {error!r}"
+        self.show(Note(self.agent.log.withheld(words), "error"))
 
     def diff(self, change: str) -> str:
         """That of a change set, or nothing if it is no longer stored."""
         history = self.agent.folder.history
         try:
-            return history.diff(history.get(change))
+            return self.agent.log.withheld(history.diff(history.get(change)))
         except (AgentError, OSError):
             return ""
 
@@ -173,7 +183,7 @@ class Live:
         try:
             ran = await self.agent.folder.run(command, OWN_TIMEOUT, Grant(commands="host"))
             ending = "[Timed out]" if ran.code is None else f"[Exit code {ran.code}]"
-            call.output = f"{ran.output.rstrip()}\n{ending if ran.code != 0 else ''}".strip()
+            call.output = f"{ran.output.rstrip()}\n{ending if ran.code != 0 else ''}".strip("\n")
             call.outcome = "ok" if ran.code == 0 else "error"
         finally:
             call.outcome = call.outcome or "error"
@@ -190,7 +200,9 @@ class Live:
         return self.chat.take(event, time.monotonic())
 
     async def _approve(self, card: on.ApprovalRequested) -> on.Answer:
-        self.card, self._answer = card, asyncio.get_running_loop().create_future()
+        logged = (it for it in reversed(self.agent.log.events) if isinstance(it, type(card)))
+        self.card = next(logged)  # the log's copy has no keys in it
+        self._answer = asyncio.get_running_loop().create_future()
         self._changed([])
         try:
             return await self._answer

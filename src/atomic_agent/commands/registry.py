@@ -17,7 +17,6 @@ class Command(Struct, frozen=True):
     arguments: str  # as help shows them
     summary: str
     handler: str  # MODULE.FUNCTION in this package: async (agent, argument) -> Result
-    slow: bool = False  # it needs the conversation to itself for a while
 
 
 COMMANDS = {
@@ -25,12 +24,14 @@ COMMANDS = {
     for command in (
         Command("help", "", "List the commands", "registry.overview"),
         Command("new", "", "Start a new conversation", "conversation.new"),
-        Command("sessions", "[ID]", "Go back to an earlier conversation", "conversation.sessions"),
+        Command(
+            "sessions", "[ID|WORDS]", "Go back to an earlier conversation", "conversation.sessions"
+        ),
         Command("mode", "[MODE]", "Choose what may run unasked", "conversation.mode"),
         Command("model", "[REF]", "Choose the planner, or the only model", "models.model"),
         Command("runmode", "[fusion|solo]", "Choose the workers, or none", "models.runmode"),
         Command("context", "", "See what fills the model's window", "conversation.context"),
-        Command("compact", "", "Shorten the history now", "conversation.compact", slow=True),
+        Command("compact", "", "Shorten the history now", "conversation.compact"),
         Command("status", "", "See the models, the mode and the cost", "conversation.status"),
         Command("undo", "[TURNS]", "Take back the latest turn's changes", "changes.undo"),
         Command("changes", "[ID]", "See change sets, and apply kept ones", "changes.changes"),
@@ -47,6 +48,9 @@ COMMANDS = {
     )
 }
 ALIASES = {"clear": "new", "switch": "sessions", "resume": "sessions", "cancel": "abort"}
+SLOW = frozenset({"compact"})  # they need the conversation to themselves for a while
+# These can replace the conversation, its models or its files, so they wait for any job.
+ALTERING = frozenset({"new", "sessions", "model", "runmode", "undo", "changes"})
 
 # A path such as /etc/hosts starts a message, not a command.
 _LINE = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
@@ -72,7 +76,7 @@ async def execute(agent: Agent, text: str) -> Result:
             result: Result = await handler(agent, argument)
     except (OSError, sqlite3.Error) as error:
         raise AgentError(f"/{name} failed: {error}") from None
-    return result
+    return result.without(agent.log.withheld)
 
 
 async def overview(agent: Agent, argument: str) -> Result:

@@ -1,6 +1,9 @@
 """What a slash command gives back, in no front end's format. All of its text is plain."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Row(Struct, frozen=True):
@@ -26,6 +29,13 @@ class Result(Struct, frozen=True):
     actions: tuple[Action, ...] = ()
     session: str | None = None  # close this conversation and open that one, which may be new
     prompt: str | None = None  # run this as a turn
+    search: str | None = None  # there are more rows: this command, with words after it, finds them
+
+    def without(self, keys: Callable[[str], str]) -> "Result":
+        """With the keys taken out of all that is shown."""
+        rows = tuple(replace(it, cells=tuple(map(keys, it.cells))) for it in self.rows)
+        text, title, diff = map(keys, (self.text, self.title, self.diff))
+        return replace(self, text=text, title=title, rows=rows, diff=diff)
 
     def plain(self) -> str:
         """All of it as text, for a front end with no panels."""

@@ -21,7 +21,7 @@ TRUST = "/trust once"
 
 
 class Terminal(App[None]):
-    """`settings` are the keyword arguments of `Agent`. A failure to open one is left in `error`."""
+    """`settings` are the keyword arguments of `Agent`. What ended it, if anything, is `error`."""
 
     TITLE = "Atomic Agent"
     ENABLE_COMMAND_PALETTE = False
@@ -57,6 +57,11 @@ class Terminal(App[None]):
 
     def action_help_quit(self) -> None:
         self.exit()
+
+    def _handle_exception(self, error: Exception) -> None:
+        super()._handle_exception(error)
+        self._exit_renderables.clear()  # Textual's report prints local variables, such as a key
+        self.error = self.error or error
 
     def _fail(self, error: Exception) -> None:
         self.error = error
