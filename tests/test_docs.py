@@ -49,7 +49,7 @@ def each(cases):
 def commands(text):
     """The words after each `atomic-agent` that a shell would run."""
     for line in text.replace("\\\n", " ").splitlines():
-        start = r"(?:^|[|;&$] |\$\(|=\S* |uv run (?:\S+ )*?)(?:atomic-agent|atag)(?= |$)"
+        start = r"(?:^|[|;&$] |\$\(|=\S* |uvw? run (?:\S+ )*?)(?:atomic-agent|atag)(?= |$)"
         for found in re.finditer(start, line):
             lexer = shlex.shlex(line[found.end() :], posix=True, punctuation_chars=True)
             lexer.whitespace_split, words = True, []
