@@ -102,6 +102,7 @@ PAST = {
     "SKILL.md of 8 GiB": Case(hollow(SKILL), "over 200 kB", ("skill", "list")),
     "a prompt without end": Case(lambda _: None, "4,000,000", RUN, "/dev/zero"),
     "a key without end": Case(lambda _: None, "16,384", ("key", "set", "lab"), "/dev/zero"),
+    "an ACP message of 2 GiB": Case(hollow("in", 2048 * MIB), "32 MiB", ("acp",), "in"),
     "reading 8 GiB": Case(hollow("project/big", 8192 * MIB, READ), "over 256 MiB"),
     "reading a device": Case(lambda _: [call("fs_read", path="/dev/zero")], "not a regular"),
     "output without end": Case(lambda _: [shell("yes", timeout=1)], "Timed out"),

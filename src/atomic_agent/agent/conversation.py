@@ -12,6 +12,8 @@ from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Image
 from atomic_agent.core.model import Model
 from atomic_agent.core.persona import DEFAULT_SYSTEM_PERSONA
+from atomic_agent.core.text import PROMPT_LIMIT as PROMPT_LIMIT
+from atomic_agent.core.text import request_text
 from atomic_agent.core.tool import Tool
 from atomic_agent.fusion.tool import Delegate
 from atomic_agent.gate.approvals import Approvals, Approver
@@ -34,8 +36,6 @@ from atomic_agent.workspace.folder import Folder, existing_folder, repair
 
 if TYPE_CHECKING:
     from atomic_agent.fusion.roles import Executor, Orchestrator
-
-PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
 
 
 class Agent:
@@ -142,8 +142,7 @@ class Agent:
     @property
     def unfinished(self) -> bool:
         """Whether the latest turn has no end, as when its process was killed."""
-        turn = self.log.turn()
-        return bool(turn) and not any(isinstance(event, TurnFinished) for event in turn)
+        return self.log.unfinished
 
     async def use(self, model: str | None = None, workers: Sequence[str] | None = None) -> None:
         """Change models between turns, reading the configuration again. None keeps one."""
@@ -163,8 +162,7 @@ class Agent:
 
         It is not `ok` unless tasks with the ids in `expect` are delegated.
         """
-        if not text.strip() or len(text) > PROMPT_LIMIT:
-            raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
+        text = request_text(text, bool(images))
         role: Role = "planner" if self.pool.models or self._planning else "solo"
         asked = TurnStarted(text, images=tuple(images), role=role, expect=tuple(expect))
         return await self._supervise(asked, False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from atomic_agent.core.events import Event, TurnStarted, WorkerEvent, durable
+from atomic_agent.core.events import Event, TurnFinished, TurnStarted, WorkerEvent, durable
 
 Listener = Callable[[Event], None]
 
@@ -52,6 +52,12 @@ class Log:
             if isinstance(self.events[index], TurnStarted):
                 return self.events[index:]
         return []
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the latest turn has no end."""
+        turn = self.turn()
+        return bool(turn) and not any(isinstance(event, TurnFinished) for event in turn)
 
     def branch(self, task: str) -> "Log":
         """A log for a task's own conversation, which is copied into this one."""

@@ -2,12 +2,23 @@
 
 import re
 
+from atomic_agent.core.errors import UsageError
+
+PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
     """The text without the characters that would steer a terminal."""
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def request_text(text: str, with_images: bool = False) -> str:
+    """The text of a request, if it may be one. Some providers refuse an empty one beside images."""
+    if len(text) > PROMPT_LIMIT or not (text.strip() or with_images):
+        raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
+    return text if text.strip() else "[An image, with no words.]"
 
 
 def head(text: str, limit: int) -> str:

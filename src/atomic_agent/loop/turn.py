@@ -47,13 +47,13 @@ async def conclude(work: Awaitable[str], log: Log, session: str, model: Model) -
     applied = [event for event in events if isinstance(event, ChangesApplied)]
     finished = TurnFinished(
         status,
-        text,
+        log.withheld(text),  # as it is logged, since callers pass it on
         session,
         tasks(events),
         usage,
         cost_usd=cost,
         solo_estimate_usd=solo_estimate(events, model.info.price),
-        reason=reason,
+        reason=log.withheld(reason),
         files=sorted({path for event in applied for path in event.files}),
         seconds=round(time.monotonic() - began, 3),
         misconfigured=isinstance(stopped, UsageError),

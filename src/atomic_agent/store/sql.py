@@ -29,18 +29,25 @@ def shared_url() -> str | None:
 class Sql:
     """`address` is a PostgreSQL URL or a file's path. Threads may share one of these."""
 
-    def __init__(self, address: str, name: str, migrations: Migrations) -> None:
+    def __init__(self, address: str, name: str, migrations: Migrations, make: bool = True) -> None:
         self.shared = address.startswith("postgresql://")
         self._address = address
         self._lock = threading.RLock()
         self._depth = 0
+        self._due = (name, migrations) if self.shared else None
         self._connection: Any = None if self.shared else connect(address, migrations)
-        if self.shared:
-            try:
-                self._migrate(name, migrations)
-            except BaseException:
-                self.close()
-                raise
+        try:
+            self.ready(make)
+        except BaseException:
+            self.close()
+            raise
+
+    def ready(self, make: bool) -> bool:
+        """Whether the store is there. Only with `make` is it added to a shared database."""
+        if (due := self._due) and (make or self._version(due[0], len(due[1]))):
+            self._migrate(*due)
+            self._due = None
+        return not self._due
 
     def close(self) -> None:
         if self._connection:
