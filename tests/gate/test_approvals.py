@@ -145,7 +145,7 @@ async def test_a_search_that_is_cut_short_shows_no_piece_of_a_secret(inside):
     inside.put({f"{it}.{end}": f"{end * 50}=\n" * 9 for it in range(60) for end in ("env", "txt")})
     searches = [call("fs_search", pattern=f"^.{{{it}}}") for it in range(1, 7)]
     for text in (await converse(inside, *searches)).results:
-        assert "bytes cut here" in text and "envenv" not in text
+        assert "There are more" in text and "envenv" not in text
 
 
 def test_a_terminal_is_asked_and_its_answer_is_saved(machine, server):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.scripted import call, write
 
@@ -41,6 +43,38 @@ def test_f4_unseen_text_is_never_overwritten(machine):
         write("new", "2"),
     )
     assert machine.tree() == {"todo.md": "a\nuser\n", "unread": "mine", "new": "2"}
+
+
+def test_a_file_counts_as_seen_only_once_all_of_it_was_read(machine, server):
+    text = "".join(f"{n}\n" for n in range(1, 5001))
+    machine.put(dict.fromkeys(("start", "gap", "paged"), text))
+    pages = {"start": [1], "gap": [1, 4001], "paged": [1, 2001, 1, 4001, 1]}
+    reads = [read(name, offset=at) for name, offsets in pages.items() for at in offsets]
+    machine.solo(*reads, *(write(name, "1\n") for name in pages))
+    assert machine.tree() == {"start": text, "gap": text, "paged": "1\n"}
+    assert "Read all of it" in server.results("big")[-2]
+
+
+def test_a_call_that_cannot_work_is_told_the_real_cause(machine, server):
+    machine.put({"a": "", "wide": "text".encode("utf-16")})
+    causes = {
+        "a is not a folder": write("a/b", "x"),
+        "Name a file": write("d/", "x"),
+        "is UTF-16": read("wide"),
+        "wide is UTF-16": edit("wide", "text", "x"),
+        "absent does not exist": call("fs_search", pattern="x", path="absent"),
+        "NUL": call("fs_search", pattern="\0"),
+    }
+    machine.solo(*causes.values())
+    for cause, result in zip(causes, server.results("big"), strict=True):
+        assert cause in result
+    assert machine.tree().keys() == {"a", "wide"}
+
+
+def test_all_replaces_every_place_with_either_line_end(machine):
+    machine.put({"a": b"x\ny|" * 6 + b"x\r\ny|" * 6})
+    machine.solo(call("fs_edit", path="a", old="x\ny", new="z", all=True))
+    assert machine.tree() == {"a": "z|" * 12}
 
 
 def test_f5_a_link_stays_a_link_and_is_judged_by_its_target(machine):
@@ -97,6 +131,28 @@ def test_search_honours_ignore_files(machine, server):
     machine.put({".gitignore": "build/\n", "build/a.py": "needle", "src/b.py": "x\nneedle\n"})
     machine.solo(call("fs_search", pattern="needle"), call("fs_search", glob="*.py"))
     assert server.results("big") == ["src/b.py:2:needle", "src/b.py"]
+
+
+def test_a_glob_may_be_spelt_from_the_workspace_or_from_the_path(machine, server):
+    machine.put({".gitignore": "out/\n", "src/lib/a.py": "", "src/lib/out/b.py": "", "c.py": ""})
+    spellings = [
+        {"glob": "src/**"},
+        {"glob": "./src/**/*.py"},
+        {"glob": f"{machine.project}/src/*/*.py"},
+        {"glob": "lib/*.py", "path": "src"},
+        {"glob": "src/lib/*.py", "path": f"{machine.project}/src"},
+        {"glob": "**/lib/*.py", "path": "src/lib"},
+    ]
+    machine.solo(*(call("fs_search", **it) for it in spellings))
+    assert server.results("big") == ["src/lib/a.py"] * len(spellings)
+
+
+def test_a_search_with_too_many_matches_gives_whole_lines_and_no_secret(machine, server):
+    machine.put({"a": "needle\fkept\n" * 900, ".env": "needle=canary\n" * 900})
+    machine.solo(call("fs_search", pattern="needle"))
+    *lines, last = server.results("big")[0].split("\n")
+    assert all(re.fullmatch(r"a:\d+:needle\fkept", it) for it in lines)
+    assert lines and "Narrow the search" in last
 
 
 def test_a_long_file_is_read_in_pages(machine, server):

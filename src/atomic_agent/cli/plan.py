@@ -87,9 +87,7 @@ class _Reporter:
 
 
 def _read(path: str) -> PlanFile:
-    if os.path.isfile(path) and os.path.getsize(path) > SIZE_LIMIT:
-        raise UsageError(f"{path} is over {SIZE_LIMIT >> 20} MiB, which no plan is.")
-    if (text := read_text(path)) is None:
+    if (text := read_text(path, SIZE_LIMIT)) is None:
         raise UsageError(f"There is no file {path}. Give a plan's file, or its link.")
     return PlanFile.parse(text, path)
 

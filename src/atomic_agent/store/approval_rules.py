@@ -226,4 +226,6 @@ def _stamp(path: str) -> object:
         info = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError as error:  # reading it will say why
+        return error.errno
     return info.st_ino, info.st_size, info.st_ctime_ns

@@ -1,6 +1,9 @@
 """Changing a file's bytes as a model asks, while keeping what the model cannot see."""
 
+import io
 import re
+from array import array
+from collections.abc import Sequence
 from itertools import islice
 
 from atomic_agent.core.errors import ToolError
@@ -8,6 +11,7 @@ from atomic_agent.workspace.reading import SIZE_LIMIT
 
 BOM = b"\xef\xbb\xbf"
 MOST_PLACES = 1_000_000
+LISTED = 10  # of the places that an ambiguous edit matches
 WIDEST_INDENT = 200
 
 # A comment that stands in for code, such as "# ... other functions as before".
@@ -29,15 +33,16 @@ def _encoded(text: str, like: bytes) -> bytes:
     if not data.isascii() and not _is_utf8(like):
         raise ToolError("That file is not UTF-8, so only ASCII text can be put in it safely.")
     data = data.replace(b"\r\n", b"\n")
-    return data.replace(b"\n", b"\r\n") if 2 * like.count(b"\r\n") > like.count(b"\n") else data
+    if b"\n" in data and b"\r" in like and 2 * like.count(b"\r\n") > like.count(b"\n"):
+        return data.replace(b"\n", b"\r\n")
+    return data
 
 
 def _is_utf8(data: bytes) -> bool:
     try:
-        data.decode()
+        return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
         return False
-    return True
 
 
 def rewritten(old: bytes | None, content: str) -> bytes:
@@ -61,27 +66,41 @@ def edited(data: bytes, old: str, new: str, every: bool) -> bytes:
     wanted = old.removeprefix("\ufeff").replace("\r\n", "\n").encode()
     if not wanted:
         raise ToolError("`old` is empty. Quote the text to replace, or use fs_write.")
-    pattern = re.compile(rb"\r?\n".join(map(re.escape, wanted.split(b"\n"))))
-    first = list(islice(pattern.finditer(data), 10))
-    if not first:
+    starts, ends = _places(data, wanted, MOST_PLACES + 1 if every else LISTED + 1)
+    if not starts:
         raise ToolError(f"`old` is not in the file. {_hint(data, wanted)}")
-    count = data.replace(b"\r\n", b"\n").count(wanted) if len(first) == 10 else len(first)
-    if count > 1 and not every:
-        lines = ", ".join(str(data.count(b"\n", 0, it.start()) + 1) for it in first)
+    if len(starts) > 1 and not every:
+        lines = ", ".join(str(data.count(b"\n", 0, at) + 1) for at in starts[:LISTED])
+        count = f"over {LISTED}" if len(starts) > LISTED else len(starts)
         raise ToolError(
             f"`old` is in {count} places (lines {lines}). Quote more, or set all to true."
         )
     replacement = _encoded(new, data)
-    if count > MOST_PLACES or len(data) + count * (len(replacement) - len(wanted)) > SIZE_LIMIT:
+    size = len(data) + len(starts) * (len(replacement) - len(wanted))
+    if len(starts) > MOST_PLACES or size > SIZE_LIMIT:
         raise ToolError(
             f"An edit changes at most {MOST_PLACES:,} places, and leaves at most "
             f"{SIZE_LIMIT >> 20} MiB. Use shell_run."
         )
-    for at in (match.start() for match in pattern.finditer(data)):
-        before = data[max(at - WIDEST_INDENT, 0) : at].rpartition(b"\n")[2]
+    result, source, done = io.BytesIO(), memoryview(data), 0
+    for start, end in zip(starts, ends, strict=True):
+        before = data[max(start - WIDEST_INDENT, 0) : start].rpartition(b"\n")[2]
         if before.isspace() and _misaligned(old, new, before.decode()):
             raise ToolError(f"`old` leaves out indentation. {_hint(data, wanted)}")
-    return pattern.sub(lambda _: replacement, data)
+        result.writelines((source[done:start], replacement))
+        done = end
+    result.write(source[done:])
+    return result.getvalue()
+
+
+def _places(data: bytes, wanted: bytes, most: int) -> tuple[Sequence[int], Sequence[int]]:
+    """Where the text starts and where it ends, each time, with either kind of line end."""
+    starts, ends = array("q"), array("q")
+    pattern = re.compile(rb"\r?\n".join(map(re.escape, wanted.split(b"\n"))))
+    for found in islice(pattern.finditer(data), most):
+        starts.append(found.start())
+        ends.append(found.end())
+    return starts, ends
 
 
 def _misaligned(old: str, new: str, indent: str) -> bool:

@@ -2,18 +2,22 @@
 
 import asyncio
 import os
+import re
 from abc import abstractmethod
+from collections.abc import MutableMapping
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
-from atomic_agent.core.workspace import Workspace, shown
+from atomic_agent.core.workspace import Handle, Workspace, shown, within
 from atomic_agent.store.discreet import WITHHELD
 
 PAGE_LINES = 2000
 PAGE_BYTES = 40_000
+REWRITE_LIMIT = 4 << 20  # no model has seen all of a larger file
+UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 # How documents and images start.
 MEDIA = (b"%PDF-", b"PK\3\4", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
@@ -24,7 +28,14 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _place(path: str, workspace: Workspace) -> tuple[str, tuple[str, ...]]:
+def _require_text(name: str, data: bytes) -> None:
+    if data.startswith(UTF_16):
+        raise ToolError(f"{name} is UTF-16, which the file tools do not take. Use iconv on it.")
+    if b"\0" in data[:8000]:
+        raise ToolError(f"{name} is a binary file of {len(data):,} bytes.")
+
+
+def _place(path: str, workspace: Workspace | Handle) -> tuple[str, tuple[str, ...]]:
     if "\0" in path:
         raise ToolError("A path cannot hold a NUL character.")
     real = workspace.resolve(path)
@@ -56,10 +67,18 @@ class Read(Tool[ReadArguments]):
         first, limit = max(arguments.offset or 1, 1), arguments.limit or PAGE_LINES
         if data.startswith(MEDIA) and (output := await _media(arguments.path, data, first, limit)):
             return output
-        if b"\0" in data[:8000]:
-            raise ToolError(f"{arguments.path} is a binary file of {len(data):,} bytes.")
-        context.seen[context.workspace.resolve(arguments.path)] = digest(data)
-        return Output(page(data, first, limit))
+        _require_text(arguments.path, data)
+        text, part = _page(data, first, limit)
+        _note_seen(context.seen, context.workspace.resolve(arguments.path), data, part)
+        return Output(text)
+
+
+def _note_seen(seen: MutableMapping[str, str], path: str, data: bytes, part: range) -> None:
+    """Until all of a file has been read, its digest is followed by how far the reading has come."""
+    if len(data) <= REWRITE_LIMIT and seen.get(path) != (whole := digest(data)):
+        earlier, _, reached = seen.get(path, "").partition(":")
+        if (int(reached) if earlier == whole else 0) in part:
+            seen[path] = whole if part.stop == len(data) else f"{whole}:{part.stop}"
 
 
 async def _media(name: str, data: bytes, first: int, limit: int) -> Output | None:
@@ -69,28 +88,30 @@ async def _media(name: str, data: bytes, first: int, limit: int) -> Output | Non
         return Output(f"{name} is this image.", images=(image,))
     if documents.is_document(data):
         text = await asyncio.to_thread(documents.document_text, data, name)
-        return Output(page(text.encode(errors="replace"), first, limit))
+        return Output(_page(text.encode(errors="replace"), first, limit)[0])
     return None
 
 
-def page(data: bytes, first: int, limit: int) -> str:
+def _page(data: bytes, first: int, limit: int) -> tuple[str, range]:
+    """Some lines, with a note on how to go on, and the bytes that they are."""
     if not data:
-        return "[The file is empty.]"
+        return "[The file is empty.]", range(0)
     start = _skip(data, 0, first - 1)
     wanted = _skip(data, start, max(limit, 1))
     end = min(wanted, start + PAGE_BYTES)
     if end < wanted:
         end = data.rfind(b"\n", start, end) + 1 or end
     text = data[start:end].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-    if end == len(data) and text:
-        return text
-    total = data.count(b"\n") + (not data.endswith(b"\n"))
-    if not text:
-        raise ToolError(f"The file has only {total} lines.")
-    if not text.endswith("\n"):
-        return f"{text}\n[Line {first} of {total} is cut here. Use shell_run for the rest of it.]"
-    last = first + text.count("\n") - 1
-    return f"{text}[Lines {first}-{last} of {total}. Go on with offset {last + 1}.]"
+    if end < len(data) or not text:
+        total = data.count(b"\n") + (not data.endswith(b"\n"))
+        if not text:
+            raise ToolError(f"The file ends at line {total}.")
+        last = first + text.count("\n") - 1
+        if text.endswith("\n"):
+            text += f"[Lines {first}-{last} of {total}. Go on with offset {last + 1}.]"
+        else:
+            text += f"\n[Line {first} of {total} is cut here. Use shell_run for the rest of it.]"
+    return text, range(start, end)
 
 
 def _skip(data: bytes, at: int, lines: int) -> int:
@@ -118,18 +139,31 @@ class Search(Tool[SearchArguments]):
     arguments = SearchArguments
 
     def intent(self, arguments: SearchArguments, workspace: Workspace) -> Intent:
-        name, paths = _place(arguments.path or ".", workspace)
-        return Intent("read", f"{arguments.pattern or arguments.glob or '*'} in {name}", paths)
+        if "\0" in f"{arguments.pattern}{arguments.glob}":
+            raise ToolError("A pattern cannot hold a NUL character.")
+        path, glob = _narrowed(arguments, workspace)
+        name, paths = _place(path, workspace)
+        return Intent("read", f"{arguments.pattern or glob or '*'} in {name}", paths)
 
     async def run(self, arguments: SearchArguments, context: Context) -> Output:
-        found = await context.workspace.search(
-            arguments.path or os.curdir, arguments.pattern or None, arguments.glob
-        )
-        # ripgrep's order varies from run to run, which would hide a repeat.
-        lines = found.splitlines()
-        if not any(line.startswith("[") for line in lines):
-            lines.sort(key=lambda line: line.partition(":")[0])
-        return Output("\n".join(lines) or "No matches.")
+        path, glob = _narrowed(arguments, context.workspace)
+        found = await context.workspace.search(path, arguments.pattern or None, glob)
+        return Output(found.rstrip("\n") or "No matches.")
+
+
+def _narrowed(arguments: SearchArguments, workspace: Workspace | Handle) -> tuple[str, str | None]:
+    """The folder to search and the glob, which may be spelt from the workspace or from `path`."""
+    folder, (real,) = _place(arguments.path or os.curdir, workspace)
+    glob = (arguments.glob or "").removeprefix("./")
+    if os.path.isabs(glob):
+        glob = shown(glob, workspace.root)
+    elif "/" in glob and not glob.startswith(("**", "!", folder.partition("/")[0] + "/")):
+        glob = f"{folder}/{glob}".removeprefix("./")
+    # ripgrep would walk the whole tree for `src/**`, and bring back what is ignored in it.
+    split = re.fullmatch(r"([^*?[{!]+)/\*\*(?:/([^/]+))?", glob)
+    if split and within(workspace.resolve(split[1]), real):
+        return split[1], split[2]
+    return folder, glob or None
 
 
 class PathArguments(Struct):
@@ -147,12 +181,14 @@ class _FileChange(Tool[P], Generic[P]):
         """The file's new content. `known`: the model has seen the old one."""
 
     def intent(self, arguments: P, workspace: Workspace) -> Intent:
+        if arguments.path.endswith("/"):
+            raise ToolError("Name a file. Its folders are made as they are needed.")
         return Intent("write", *_place(arguments.path, workspace))
 
     async def _both(self, arguments: P, context: Context) -> tuple[str, bytes | None, bytes, bool]:
         path = context.workspace.resolve(arguments.path)
         old = await context.workspace.read(path)
-        known = not old or context.seen.get(path) == digest(old)
+        known = not old or (len(old) <= REWRITE_LIMIT and context.seen.get(path) == digest(old))
         return path, old, self.changed(arguments, old, known), known
 
     async def preview(self, arguments: P, context: Context) -> str:
@@ -189,7 +225,8 @@ class Write(_FileChange[WriteArguments]):
 
         if not known:
             raise ToolError(
-                f"Not written: {arguments.path} holds text that you have not seen. Read it first."
+                f"Not written: {arguments.path} holds text that you have not seen. "
+                "Read all of it first, or use fs_edit."
             )
         if old and WITHHELD in arguments.content and WITHHELD.encode() not in old:
             raise ToolError(f"Not written: {WITHHELD} stands for a key. Use fs_edit around it.")
@@ -215,4 +252,5 @@ class Edit(_FileChange[EditArguments]):
 
         if old is None:
             raise ToolError(f"There is no file {arguments.path}. Create it with fs_write.")
+        _require_text(arguments.path, old)
         return edited(old, arguments.old, arguments.new, bool(arguments.all))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from atomic_agent.core.errors import Conflict, UsageError
+from atomic_agent.core.errors import Conflict, ToolError, UsageError
 from atomic_agent.core.events import ChangesApplied, Notice
 from atomic_agent.core.log import Log
 from atomic_agent.core.workspace import Grant, Ran, shown
@@ -103,13 +103,17 @@ class Folder:
         ]
         while not os.path.lexists(path := os.path.dirname(path)):
             changes.append(Change(shown(path, self.root), None, FOLDER))
+        if not os.path.isdir(path):
+            raise ToolError(f"{shown(path, self.root)} is not a folder.")
         self.apply(change_set(changes, f"Write {name}", self.turn, "applied"))
 
     async def search(self, path: str, pattern: str | None, glob: str | None, grant: Grant) -> str:
-        return await ripgrep.search(
-            lambda argv: process.run(argv, self.root, self._environment(), ripgrep.TIMEOUT),
-            *(self.root, path, pattern, glob, grant),
-        )
+        async def run(argv: list[str]) -> Ran:
+            running = await process.start(argv, self.root, self._environment())
+            running.capture.when_full = running.hang_up  # the rest would only be cut
+            return await running.finish(ripgrep.TIMEOUT)
+
+        return await ripgrep.search(run, self.root, path, pattern, glob, grant)
 
     async def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
         """A confined command's grant with all that it may not see, and the repositories."""

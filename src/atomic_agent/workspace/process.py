@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from atomic_agent.core.workspace import Ran
 from atomic_agent.workspace import tether
@@ -32,6 +32,7 @@ class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
 
     def __init__(self, limit: int) -> None:
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self.when_full: Callable[[], None] = lambda: None
         self._half = limit // 2
         self._kept = bytearray()
         self._cut = 0
@@ -41,6 +42,7 @@ class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
         if (extra := len(self._kept) - 2 * self._half) > 0:
             del self._kept[self._half : self._half + extra]
             self._cut += extra
+            self.when_full()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
@@ -76,6 +78,11 @@ class Running:
     @property
     def code(self) -> int | None:
         return self._transport.get_returncode()
+
+    def hang_up(self) -> None:
+        """Take no more output, as `head` does."""
+        if pipe := self._transport.get_pipe_transport(1):
+            pipe.close()
 
     async def finish(self, timeout: float | None) -> Ran:
         """Wait for it. When this returns or is cancelled, its whole group has been ended."""

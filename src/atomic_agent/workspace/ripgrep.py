@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 
 from atomic_agent.core.errors import ToolError
@@ -13,6 +13,7 @@ from atomic_agent.workspace import process
 
 TIMEOUT = 60
 LISTING_LIMIT = 256 << 20
+MORE = "[There are more. Narrow the search with pattern, path or glob.]"
 
 
 @cache
@@ -50,33 +51,34 @@ async def search(
     if pattern is not None:
         options = ["-nH0", "--max-columns=300", "--max-columns-preview", f"--regexp={pattern}"]
     if glob and "/" in (name := glob.removeprefix("**/")):
-        options.append(f"--glob={glob.removeprefix('./')}")
+        options.append(f"--glob={'**' if os.path.isabs(glob) else ''}{glob}")
     elif glob:
         # As a file type, since --glob would bring back files that are ignored.
-        options += [f"--type-add=wanted:{name}", "--type=wanted"]
+        options += [f"--type-add=wanted:{name.replace(':', '?')}", "--type=wanted"]
     where = [] if path == root else ["--", shown(path, root)]
     ran = await run([*_command(root, grant.hidden, *options), *where])
     if ran.code is None:
         raise ToolError("The search took too long. Narrow it with path or glob.")
     if ran.code > 1 and ran.output.startswith("rg:"):
         raise ToolError(ran.output)
+    if ran.code > 1 and where and not ran.output:
+        raise ToolError(f"{where[1]} does not exist, or cannot all be read. Nothing was found.")
     opened = {shown(it, root).replace(os.sep, "/") for it in (path, *grant.visible)}
-    return _without_secrets(ran.output, opened)
+    # Secret files are left out here, since ripgrep's patterns cannot spare `.env.example`.
+    text, *rest = re.split(r"\n\[[\d,]+ bytes cut here.*\n", ran.output, maxsplit=1)
+    if rest:  # the lines on both sides of the cut are not whole, and one has lost its name
+        text = text[: text.rfind("\n") + 1] + rest[0].partition("\n")[2].rpartition("\n")[0]
+    lines = [line.removesuffix("\r").split("\0", 1) for line in text.split("\n") if line]
+    lines = [line for line in lines if line[0] in opened or not secret(line[0])]
+    # ripgrep's order varies from run to run, which would hide a repeat.
+    lines.sort(key=lambda line: line[0])
+    return "".join(f"{':'.join(line)}\n" for line in lines) + (MORE if rest else "")
 
 
-def _without_secrets(output: str, opened: set[str]) -> str:
-    """Left out here rather than by ripgrep, whose patterns cannot spare `.env.example`."""
-    kept, whole = [], True
-    for line in re.findall(r".*\n|.+", output):
-        name = line.partition("\0")[0].rstrip("\r\n")
-        if whole and (name in opened or not secret(name)):
-            kept.append(line.replace("\0", ":", 1))
-        whole = not re.match(r"\[[\d,]+ bytes cut here", line)  # the next line has lost its name
-    return "".join(kept)
-
-
-async def files(root: str, hidden: tuple[str, ...] = ()) -> list[str]:
-    """Every file that is not ignored, relative to the root."""
-    argv = _command(root, hidden, "--files", "--null")
-    ran = await process.run(argv, root, os.environ, TIMEOUT, LISTING_LIMIT)
+async def files(
+    root: str, hidden: tuple[str, ...] = (), under: Sequence[str] = (), seconds: float = TIMEOUT
+) -> list[str]:
+    """The files that are not ignored, or those found in the time, relative to the root."""
+    argv = [*_command(root, hidden, "--files", "--null"), "--", *under]
+    ran = await process.run(argv, root, os.environ, seconds, LISTING_LIMIT)
     return ran.output.split("\0")[:-1]
