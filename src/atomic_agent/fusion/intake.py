@@ -28,7 +28,7 @@ def admit(plan: Plan, shop: Shop) -> list[Job]:
 
     jobs = {}
     for task in plan.tasks:
-        job = jobs[task.id] = Job(task, Scope(()), [], "", [])
+        job = jobs[task.id] = Job(task, Scope(()), [], "")
         with noting(task.id):
             files = [it for name in task.files or () for it in spelled_out(name, shop.folder.root)]
             job.task, job.scope = replace(task, files=tuple(files)), Scope.of(files, shop.folder)
@@ -37,7 +37,8 @@ def admit(plan: Plan, shop: Shop) -> list[Job]:
         with noting(task.id):
             job.notes = shop.notes(job.task)
         with noting(task.id):
-            job.resumed = earlier_work(task.resume, shop) if task.resume else []
+            if task.resume:
+                job.resumed, job.resumed_from = earlier_work(task.resume, shop)
     for name, checks in [("checks", plan.checks), *((it.id, it.checks) for it in plan.tasks)]:
         for check in checks:
             with noting(name):

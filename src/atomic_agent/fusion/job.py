@@ -49,7 +49,8 @@ class Job(Struct, eq=False):
     scope: Scope
     extras: list[Tool[Any]]
     notes: str
-    resumed: list[Change]
+    resumed: list[Change] = []
+    resumed_from: list[str] = []  # the change sets that the resumed task left
     builds_on: list["Job"] = []  # every earlier job that it waits for, directly or not
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     deadline: asyncio.Timeout | None = None

@@ -4,7 +4,7 @@ import contextlib
 
 from msgspec.structs import replace
 
-from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import ChangesKept, Notice
 from atomic_agent.core.text import line
 from atomic_agent.fusion.harvest import Baseline
@@ -44,9 +44,8 @@ class Keeper:
 
     def successor(self, record: ChangeSet) -> ChangeSet:
         """The record under the held set's id, unless the user has done something with that."""
-        with contextlib.suppress(UsageError):
-            if self._held and self._history.get(self._held).state == "kept":
-                return replace(record, id=self._held)
+        if self._held and self._history.state(self._held) == "kept":
+            return replace(record, id=self._held)
         return record
 
     def hold(self, jobs: list[Job]) -> None:
@@ -70,6 +69,13 @@ class Keeper:
             job.kept = record.id
         if state == "kept":
             self._shop.log.append(ChangesKept(record.id, record.files))
+
+    def supersede(self, landed: list[Job]) -> None:
+        """What these jobs resumed has landed with them, and so waits no longer."""
+        for job in landed:
+            for name in job.resumed_from:
+                with contextlib.suppress(AgentError, OSError):  # it then merely stays listed
+                    self._history.strike(name, job.edits)
 
     def close(self) -> None:
         """Every job's work has been applied or kept."""

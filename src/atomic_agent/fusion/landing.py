@@ -109,6 +109,7 @@ class Landing:
         shop.log.append(ChangesLanding(record.id, entries, verdicts))
         shop.folder.apply(record)
         self.landed = jobs
+        self._keeper.supersede(jobs)
 
     def _judge(self, jobs: list[Job]) -> None:
         # Checks of the combined tree prove no more of one piece than of them all.

@@ -120,9 +120,8 @@ def _landing(folder: Folder, events: list[on.Event]) -> tuple[on.ChangesLanding 
 def _landed(folder: Folder, landing: on.ChangesLanding, events: list[on.Event]) -> list[str]:
     """The paths that it has changed."""
     applied = (event.id for event in events if isinstance(event, on.ChangesApplied))
-    with contextlib.suppress(UsageError):
-        if landing.id in applied or folder.history.get(landing.id).state == "applied":
-            return list(landing.entries)
+    if landing.id in applied or folder.history.state(landing.id) == "applied":
+        return list(landing.entries)
     # Another machine's journal is out of reach, so the files themselves have to tell.
     return [
         path

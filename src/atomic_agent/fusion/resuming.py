@@ -17,17 +17,19 @@ OUTDATED = (
 )
 
 
-def earlier_work(name: str, shop: Shop) -> list[Change]:
-    """What the latest task of this name left, or, if it never got to start, the one before it."""
+def earlier_work(name: str, shop: Shop) -> tuple[list[Change], list[str]]:
+    """What the latest try of this task left, and the change sets of all its tries."""
     earlier = [it for it in tasks(shop.log.events) if it.id == name]
     if not earlier:
         raise ToolError(f"resume names {name}, which is no earlier task.")
     left = next((it for it in reversed(earlier) if it.kept or it.status in PASSED), None)
-    if not (left and left.kept):
-        return []
+    # The user may have discarded it, or another task have made use of it.
+    if not (left and left.kept and (record := shop.folder.history.find(left.kept))):
+        return [], []
     # A change set may hold the work of several tasks.
     own = set(left.files).union(*map(parents, left.files))
-    return [it for it in shop.folder.history.get(left.kept).changes if it.path in own]
+    changes = [it for it in record.changes if it.path in own]
+    return changes, [it.kept for it in earlier if it.kept]
 
 
 def start(job: Job, folder: Folder) -> tuple[Edits, str]:

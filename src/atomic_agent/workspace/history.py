@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,9 +16,10 @@ from atomic_agent.core.workspace import shown
 from atomic_agent.gate.policy import Policy, decide
 from atomic_agent.gate.rules import Rules
 from atomic_agent.store.files import locked, publish, sync
+from atomic_agent.store.versioned import read_versioned
 from atomic_agent.workspace import journal
-from atomic_agent.workspace.entries import OTHER, Blobs, Change
-from atomic_agent.workspace.records import VERSION, Records, load, store
+from atomic_agent.workspace.entries import OTHER, Blobs, Change, parents
+from atomic_agent.workspace.records import DAMAGED, VERSION, Records
 from atomic_agent.workspace.records import ChangeSet as ChangeSet
 from atomic_agent.workspace.records import State as State
 from atomic_agent.workspace.records import change_set as change_set
@@ -56,6 +58,13 @@ class History:
     def get(self, name: str) -> ChangeSet:
         return self._records.get(name)
 
+    def find(self, name: str) -> ChangeSet | None:
+        return self._records.find(name)
+
+    def state(self, name: str) -> State | None:
+        """None if there is no such set."""
+        return record.state if (record := self.find(name)) else None
+
     def diff(self, record: ChangeSet) -> str:
         from atomic_agent.workspace.diff import of_changes
 
@@ -69,11 +78,9 @@ class History:
     def apply(self, record: ChangeSet) -> None:
         """Land a change set that the gate allowed, or raise `Conflict`. Twice does nothing."""
         with self._locked():
-            with contextlib.suppress(UsageError):
-                if self.get(record.id).state == "applied":
-                    return
-            self._transact(record.changes, [record], "applied")
-            self._prune(record.turn)
+            if self.state(record.id) != "applied":
+                self._transact(record.changes, [record], "applied")
+                self._prune(record.turn)
 
     def restore(self, name: str, rules: Rules) -> ChangeSet:
         """Land a stored set at the user's word, as a step of its own. Deny rules still hold."""
@@ -94,6 +101,17 @@ class History:
             if self.get(name).state == "applied":
                 raise UsageError(f"{name} is applied. Undo it first.")
             self._records.drop([name])
+
+    def strike(self, name: str, paths: Container[str]) -> None:
+        """Take paths out of a set that waits, since other work has taken their place."""
+        with self._locked():
+            if (record := self.find(name)) and record.state in ("kept", "failed"):
+                files = [it for it in record.changes if it.is_file and it.path not in paths]
+                needed = {path for it in files for path in (it.path, *parents(it.path))}
+                if rest := [it for it in record.changes if it.path in needed]:
+                    self._records.save(replace(record, changes=rest))
+                else:
+                    self._records.drop([name])
 
     def undo(self, steps: int = 1, name: str | None = None) -> list[ChangeSet]:
         """Take back the latest turns that changed files, or one set. Returns the sets."""
@@ -124,7 +142,8 @@ class History:
         if stale := journal.stale(self.root, changes):
             raise Conflict(stale)
         steps = journal.plan(self.root, changes, os.urandom(4).hex())
-        store(f"{self._journal}.open", Transaction(self.root, steps, [it.id for it in records]))
+        transaction = Transaction(self.root, steps, [it.id for it in records])
+        publish(f"{self._journal}.open", msgspec.json.encode(transaction))
         try:
             for record in records:
                 self._records.save(replace(record, state=state, time=time.time()), NEXT)
@@ -139,13 +158,11 @@ class History:
     def _finish(self) -> list[str]:
         """Complete a transaction that committed; roll back one that did not."""
         notes = []
-        if os.path.exists(path := f"{self._journal}.committed"):
-            transaction = load(path, Transaction)
+        if transaction := _transaction(path := f"{self._journal}.committed"):
             for record in map(self._records.path, transaction.sets):
                 with contextlib.suppress(FileNotFoundError):
                     os.replace(record + NEXT, record)
-        elif os.path.exists(path := f"{self._journal}.open"):
-            transaction = load(path, Transaction)
+        elif transaction := _transaction(path := f"{self._journal}.open"):
             saved = journal.backward(transaction.steps, self._refuge)
             for record in map(self._records.path, transaction.sets):
                 with contextlib.suppress(FileNotFoundError):
@@ -164,6 +181,10 @@ class History:
         with locked(self.root):
             self._finish()
             yield
+
+
+def _transaction(path: str) -> Transaction | None:
+    return read_versioned(path, Transaction, VERSION, DAMAGED)
 
 
 def _inverse(records: Sequence[ChangeSet]) -> list[Change]:
@@ -211,7 +232,8 @@ def recover(state: str) -> list[str]:
         path = os.path.join(folder, name)
         with contextlib.suppress(FileNotFoundError):  # done meanwhile, or the folder is gone
             if name.endswith((".open", ".committed")):
-                notes += History(state, load(path, Transaction).root).repair()
+                if transaction := _transaction(path):
+                    notes += History(state, transaction.root).repair()
             elif os.path.getmtime(path) < time.time() - 60:
                 os.unlink(path)  # a journal that was never finished
     return notes

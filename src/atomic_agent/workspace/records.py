@@ -4,16 +4,18 @@ import contextlib
 import os
 import time
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.errors import UsageError
 from atomic_agent.store.files import publish
+from atomic_agent.store.versioned import read_versioned
 from atomic_agent.workspace.entries import Blobs, Change
 
 VERSION = 1
+DAMAGED = "Move it away to go on."
 TURNS = 100
 BYTES = 512 << 20
 STRAY_SECONDS = 7 * 86400  # content that no set names may belong to work that is under way
@@ -38,10 +40,6 @@ class ChangeSet(Struct, frozen=True):
         return sorted({it.package or it.path for it in self.changes if it.is_file})
 
 
-class _Versioned(Struct):
-    version: int
-
-
 def change_set(changes: Sequence[Change], title: str, turn: str, state: State) -> ChangeSet:
     return ChangeSet(os.urandom(4).hex(), state, title, turn, list(changes), time.time())
 
@@ -56,26 +54,23 @@ class Records:
 
     def all(self) -> list[ChangeSet]:
         """Oldest first."""
-        records = []
-        for name in os.listdir(self.folder) if os.path.isdir(self.folder) else ():
-            if name.endswith(".json"):
-                with contextlib.suppress(FileNotFoundError):
-                    records.append(load(os.path.join(self.folder, name), ChangeSet))
-        return sorted(records, key=lambda record: record.time)
+        files = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        records = (self.find(it.removesuffix(".json")) for it in files if it.endswith(".json"))
+        return sorted(filter(None, records), key=lambda record: record.time)
+
+    def find(self, name: str) -> ChangeSet | None:
+        return read_versioned(self.path(name), ChangeSet, VERSION, DAMAGED)
 
     def get(self, name: str) -> ChangeSet:
-        try:
-            return load(self.path(name), ChangeSet)
-        except FileNotFoundError:
-            raise UsageError(
-                f"This folder has no change set {name}. See `atomic-agent changes list`."
-            ) from None
+        if record := self.find(name):
+            return record
+        raise UsageError(f"This folder has no change set {name}. See `atomic-agent changes list`.")
 
     def save(self, record: ChangeSet, ending: str = "") -> None:
         sides = {side for change in record.changes for side in (change.old, change.new)}
         sized = msgspec.structs.replace(record, size=sum(map(self.blobs.size, sides)))
         self.blobs.flush()
-        store(self.path(record.id) + ending, sized)
+        publish(self.path(record.id) + ending, msgspec.json.encode(sized))
 
     def prune(self) -> None:
         """Forget the oldest turns. The latest stays, and so does work that waits to be applied."""
@@ -112,21 +107,3 @@ class Records:
 def _contents(records: Sequence[ChangeSet]) -> set[str]:
     changes = (change for record in records for change in record.changes)
     return {side.content for change in changes for side in (change.old, change.new) if side}
-
-
-T = TypeVar("T")
-
-
-def store(path: str, value: Struct) -> None:
-    publish(path, msgspec.json.encode(value))
-
-
-def load(path: str, kind: type[T]) -> T:
-    try:
-        with open(path, "rb") as file:
-            data = file.read()
-        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
-            raise AgentError(f"{path} was made by a newer atomic-agent. Upgrade to open it.")
-        return msgspec.json.decode(data, type=kind)
-    except msgspec.MsgspecError as error:
-        raise AgentError(f"{path} is damaged ({error}). Move it away to go on.") from None
