@@ -4,11 +4,13 @@ import asyncio
 import json
 
 import pytest
+from support.boundary import converse
 from support.machine import until
 from support.scripted import by_task, call, delegate, shell, task, write
 
 from atomic_agent import Agent
 from atomic_agent.core.events import Answer, ApprovalRequested, AttemptStarted, TaskFinished
+from atomic_agent.fusion import briefing
 from atomic_agent.fusion.scope import Scope
 from atomic_agent.fusion.verdict import judge
 from atomic_agent.workspace.entries import Blobs, Change
@@ -132,6 +134,51 @@ def test_resume_after_a_conflict_in_a_later_turn(machine, server):
     assert "+worker" in server.sent("small")[-1]["messages"][1]["content"]
     assert machine.tree() == {"src/a": "user\n", "src/new/b": "b"}
     assert not (machine.project / "src/old").exists()
+    assert stored(machine)[1:] == [("kept", ["src/a"])]  # which the second worker did not take up
+
+
+def test_kept_work_waits_no_longer_once_it_has_been_resumed(machine, server):
+    server.script("big", delegate(task("a", ["new"]), task("b", ["b"])))
+    server.scripts["small"] = by_task(a=[write("new/a", "a")], b=[write("b", "b")], c=[])
+    assert machine.turn(mode="default").statuses == {"a": "denied", "b": "denied"}
+    server.script("big", delegate(task("c", ["new"], resume="a")))
+    assert machine.turn("--continue").code == 0
+    assert stored(machine) == [("applied", ["new/a"]), ("kept", ["b"])]
+    server.script("big", *[delegate(task("c", ["b"], resume="b"))] * 2)
+    machine.turn("--continue")
+    assert stored(machine) == [("applied", ["b"]), ("applied", ["new/a"])]
+    assert "Nothing changed in b" in server.results("big")[-1]
+
+
+def test_a_failure_among_many_passing_lines_reaches_the_worker(machine, server):
+    passes = "seq -f 'ok %g handles ECONNREFUSED' 2000"
+    check = f"{passes}; echo 'not ok 2001 adds'; echo '  expected: 3'; {passes}; false"
+    server.script("big", delegate(task("a", ["a"], checks=[check])))
+    server.script("small")
+    machine.turn()
+    told = server.sent("small")[0]["messages"][1]["content"]
+    assert "false\nnot ok 2001 adds\n  expected: 3\n[Exit code 1]" in told
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_tracked_file_is_no_by_product_although_a_pattern_ignores_it(machine, server, git):
+    machine.put({".gitignore": "*.log\n", "d/held.log": "old"})
+    if git:
+        machine.git("init")
+        machine.git("add", "-f", "d")
+    server.script("big", delegate(task("a", ["d"])))
+    server.script("small", shell("echo -n new | tee d/held.log d/noise.log d/a"))
+    machine.turn()
+    assert machine.tree().keys() == {".gitignore", "d/a", "d/held.log"}
+    assert machine.tree()["d/held.log"] == ("new" if git else "old")
+
+
+async def test_a_workspace_that_is_too_large_to_list_still_gets_an_outline(inside, monkeypatch):
+    monkeypatch.setattr(briefing, "LISTING_SECONDS", 0)
+    inside.put({"top": "", "d/near": "", "d/e/deep": ""})
+    await converse(inside, solo=False)
+    told = inside.server.sent("big")[0]["messages"][1]["content"]
+    assert "two levels are counted:\nd/near top" in told
 
 
 def test_the_task_that_does_not_fit_is_found_without_trying_every_check_on_each(machine, server):

@@ -33,6 +33,7 @@ EDITS = [
     "rm -rf {0}; ln -s nowhere{2} {0}",
     "test ! -e {1} && mv -T {0} {1}",
 ]
+LISTING = "find . ! -type d -printf '%p %m %s %l\\n' | LC_ALL=C sort"
 edits = st.builds(str.format, st.sampled_from(EDITS), paths, paths, st.integers(0, 5))
 scripts = st.lists(st.lists(edits, min_size=1, max_size=4).map("; ".join), min_size=1, max_size=3)
 
@@ -69,6 +70,8 @@ def test_apply_gives_the_views_tree_and_undo_the_old_one(machine, monkeypatch, r
         with real.view() as view:
             for command in script:
                 await view.run(command, 60, Grant(commands="confined"))
+            listing = await view.trial(["/bin/sh", "-c", LISTING], 60, Grant(commands="confined"))
+            assert listing == await plain.run(LISTING, 60, Grant(commands="host"))
             made, dropped = harvest(view, real.history.blobs, everything, {}, set(), lambda _: True)
         await real.close()
         assert (snapshot(real.root), dropped) == (old, [])

@@ -197,6 +197,22 @@ async def test_views_are_separate_and_see_the_workspace_as_it_is_now(inside, fol
 
 
 @pytest.mark.parametrize("rung", CONFINING)
+@pytest.mark.parametrize("state", ["../.atomic-agent", "state"])
+async def test_trials_share_a_view_and_leave_no_trace_in_it(inside, monkeypatch, rung, state):
+    await force(inside, monkeypatch, rung)
+    inside.put({"a": "old", "d/old": "", "e/.env": ""})
+    folder = Folder(str(inside.project), os.path.abspath(state), Log(), dict)
+    script = "cat a; find . -type f | sort; mkdir $TMPDIR/own; echo lost > a; rm -r d; touch x"
+    with folder.view() as view:
+        await view.run("echo new > a; rm -r d; mkdir d; touch d/new e/new", 60, CONFINED)
+        for _ in range(2):
+            trials = [view.trial(["/bin/sh", "-c", script], 60, CONFINED) for _ in range(2)]
+            outputs = {it.output for it in await asyncio.gather(*trials)}
+            assert outputs == {"new\n./a\n./d/new\n./e/new\n"}
+    await folder.close()
+
+
+@pytest.mark.parametrize("rung", CONFINING)
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel"])
 async def test_detached_children_end_with_the_command(inside, folder, rung, ending):
     command = "setsid sleep 300 & sleep 0.05" + ("" if ending == "exit" else "; sleep 300")

@@ -1,9 +1,11 @@
 """What a planner is given beside the request, so that its first call can be the delegation."""
 
+import asyncio
 import os
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from atomic_agent.core.text import line
 from atomic_agent.core.tool import Intent
@@ -13,6 +15,8 @@ from atomic_agent.workspace import ripgrep
 
 ROLE = "[You are the planner for this turn.]"
 OUTLINE = 1000
+LISTING_SECONDS = 3
+SHALLOW = "Files, of which only two levels are counted"
 NAMED_FILE = 4000
 NAMED_FILES = 8000
 
@@ -21,10 +25,17 @@ async def briefing(
     request: str, root: str, gate: Gate, checks: Mapping[str, NamedCheck], earlier: Iterable[str]
 ) -> str:
     """Parts that one of the `earlier` briefings already holds are left out."""
-    hidden = gate.decide("fs.search", Intent("read", paths=(root,)))
-    files = await ripgrep.files(root, hidden.grant.hidden) if hidden.verdict == "allow" else []
+    search = gate.decide("fs.search", Intent("read", paths=(root,)))
+    heading, files = "Files", []
+    if search.verdict == "allow":
+        try:
+            async with asyncio.timeout(LISTING_SECONDS):
+                files = await ripgrep.files(root, search.grant.hidden)
+        except TimeoutError:  # as in a home folder
+            heading, files = SHALLOW, await ripgrep.files(root, search.grant.hidden, depth=2)
     saved = [f"@{name} ({line(check.command, 60)})" for name, check in checks.items()]
-    parts = [f"Files:\n{outline(files)}", f"Named checks: {', '.join(saved)}" if saved else ""]
+    parts = [f"{heading}:\n{outline(files)}"]
+    parts += [f"Named checks: {', '.join(saved)}"] if saved else []
     told = "\n".join(earlier)
     parts = [part for part in parts if part not in told]
     room = NAMED_FILES
@@ -54,26 +65,30 @@ def named(request: str, files: Sequence[str]) -> list[str]:
 
 def outline(files: Sequence[str]) -> str:
     """As much of the tree as fits, shallowest first; a folder left closed shows its count."""
-    shown, closed = [], [("", list(files))]
-    size = 0
-    while closed:
-        prefix, inside = closed.pop(0)
-        groups: dict[str, list[str]] = {}
-        for path in inside:
-            name, slash, _ = path[len(prefix) :].partition("/")
-            groups.setdefault(prefix + name + slash, []).append(path)
-        names = sorted(groups, key=lambda name: (not name.endswith("/"), name))
+    ordered, shown, closed, size = sorted(files), [], [""], 0
+    for prefix in closed:
+        names = sorted(_children(ordered, prefix), key=lambda name: not name.endswith("/"))
         cost = sum(len(name) + (7 if name.endswith("/") else 1) for name in names)
         if prefix and size + cost > OUTLINE:
-            shown.append(f"{prefix}({len(inside)})")
+            shown.append(f"{prefix}({_past(ordered, prefix) - bisect_left(ordered, prefix)})")
             continue
         for number, name in enumerate(names):
             if size > OUTLINE:
                 shown.append(f"…({len(names) - number} more)")
                 break
             size += len(name) + (7 if name.endswith("/") else 1)
-            if name.endswith("/"):
-                closed.append((name, groups[name]))
-            else:
-                shown.append(name)
+            (closed if name.endswith("/") else shown).append(name)
     return " ".join(sorted(shown)) or "none"
+
+
+def _children(ordered: list[str], folder: str) -> Iterator[str]:
+    """What a folder holds, in order. The paths of folders end in a slash."""
+    at = bisect_left(ordered, folder)
+    while at < len(ordered) and ordered[at].startswith(folder):
+        end = ordered[at].find("/", len(folder)) + 1
+        yield ordered[at][: end or None]
+        at = _past(ordered, ordered[at][:end]) if end else at + 1
+
+
+def _past(ordered: list[str], folder: str) -> int:
+    return bisect_left(ordered, folder[:-1] + chr(ord("/") + 1))

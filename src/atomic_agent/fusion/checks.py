@@ -7,7 +7,8 @@ import re
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Literal
 
 import msgspec
@@ -20,12 +21,23 @@ from atomic_agent.core.tool import Intent
 from atomic_agent.fusion.together import together
 from atomic_agent.gate.dispatch import Gate
 from atomic_agent.store.config import NamedCheck
+from atomic_agent.workspace import process
 from atomic_agent.workspace.entries import Edits
 from atomic_agent.workspace.folder import Folder
+from atomic_agent.workspace.view import View
 
 Stage = Literal["before", "after", "combined", "applied"]
 
+READ_OUTPUT = 1 << 20
 KEPT_OUTPUT = 3000
+SHORT_OUTPUT = 1000
+# Some runners give each test a line, and name the failures nowhere else.
+PASSING = re.compile(
+    r"^(?:(?: *#.*\n)?[ \t]*ok \d+\b.*\n(?: +---\n(?: +\w+: .*\n){1,3} +\.\.\.\n)?"
+    r"|[ \t]*(?:✓|✔|--- PASS:|=== RUN|ok +\t).*\n|PASS:? +\S+\n"
+    r"|.*(?::PASS|\.\.\. ok| PASSED +\[ *\d+%\])\n)",
+    re.MULTILINE,
+)
 WALLED_IN = re.compile(
     "network is unreachable|name resolution|could not resolve host|connection refused"
     "|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS",
@@ -95,16 +107,24 @@ class Checks:
         tree = frozenset[object](edits.items())
         tree = self._trees.setdefault(tree, tree)  # so that keys compare by identity
 
+        @cache
+        def view() -> View:
+            """The checks share it, and each gets a layer of its own on top."""
+            opened = stack.enter_context(self._folder.view())
+            opened.put(edits)
+            return opened
+
         async def one(check: str) -> CheckResult:
             key = (check, tree)
             async with self._running[key]:
                 if fresh := key not in self._results:
-                    self._results[key] = await self._execute(check, edits)
+                    self._results[key] = await self._execute(check, view)
             if fresh or task:
                 self._log.append(CheckFinished(task, stage, self._results[key]))
             return self._results[key]
 
-        return await together(map(one, dict.fromkeys(checks)))
+        with contextlib.ExitStack() as stack:
+            return await together(map(one, dict.fromkeys(checks)))
 
     def lacking(self, result: CheckResult) -> str | None:
         """The program that a check names itself, if it failed because there is none."""
@@ -112,7 +132,7 @@ class Checks:
         words = re.findall(r"[\w./+-]+", expand(result.command, self._named).command)
         return name if name in words else None
 
-    async def _execute(self, check: str, edits: Edits) -> CheckResult:
+    async def _execute(self, check: str, view: Callable[[], View]) -> CheckResult:
         saved = expand(check, self._named)
 
         async def preview() -> str:
@@ -132,13 +152,12 @@ class Checks:
         timeout = saved.timeout or self._timeout
         async with self._network if saved.network else contextlib.nullcontext(), self._slots:
             began = time.monotonic()
-            with self._folder.view() as view:
-                view.put(edits)
-                ran = await view.run(saved.command, timeout, grant, keep=False)
+            ran = await view().trial(process.shell(saved.command), timeout, grant, READ_OUTPUT)
         seconds = round(time.monotonic() - began, 3)
         if ran.code == 0:
             return CheckResult(check, True, "", seconds)
         ending = f"[Timed out after {timeout:g} s" if ran.code is None else f"[Exit code {ran.code}"
-        ending += CONFINED if WALLED_IN.search(ran.output) and not saved.network else "]"
-        output = f"{tail(ran.output.strip(), KEPT_OUTPUT)}\n{ending}".lstrip()
+        output = PASSING.sub("", ran.output) if len(ran.output) > SHORT_OUTPUT else ran.output
+        ending += CONFINED if WALLED_IN.search(output) and not saved.network else "]"
+        output = f"{tail(output.strip(), KEPT_OUTPUT)}\n{ending}".lstrip()
         return CheckResult(check, False, output, seconds)

@@ -14,6 +14,7 @@ from atomic_agent.workspace.entries import (
     Edits,
     Entry,
     entry_at,
+    is_folder,
     lstat,
     parents,
     printable,
@@ -44,14 +45,15 @@ def harvest(
         return None if replaced else entry_at(f"{view.root}/{path}")
 
     # Deleting what an earlier task made leaves no trace in the view.
-    touched = [path for path in view.touched().union(base) if not cache(path)]
+    touched = {path for path in view.touched().union(base) if not cache(path)}
     installed = view.installed() if scope.patterns else set()
-    noise = _by_products(view.root, list(set(touched) - installed - meant), scope)
+    noise = _by_products(view.root, touched - installed - meant, scope)
     edits: Edits = {}
     dropped, emptied = [], []
-    for path in sorted(set(touched) - noise):
+    for path in sorted(touched - noise):
         place, ours = view.locate(path), path in installed or scope.covers(path)
-        old, new = before(path), entry_at(place) if place else None
+        look = blobs.capture if ours else entry_at
+        old, new = before(path), look(place) if place else None
         if old == new or (old is None and new == FOLDER and path not in scope.patterns):
             continue
         names = path + (new.content if new else "")
@@ -62,7 +64,7 @@ def harvest(
         elif old not in (None, FOLDER) and view.unseen(path) and path not in meant:
             dropped.append(path)  # a command took it for absent, and would wipe out what it holds
         elif ours and not protected(path) and new != OTHER and writable(path):
-            edits[path] = blobs.capture(place) if place else None
+            edits[path] = new
         else:
             dropped.append(path)
     changed, needed = ({it for path in paths for it in parents(path)} for paths in (edits, dropped))
@@ -83,14 +85,14 @@ def harvest(
     return edits, dropped
 
 
-def _by_products(root: str, paths: list[str], scope: Scope) -> set[str]:
+def _by_products(root: str, paths: Set[str], scope: Scope) -> set[str]:
     """What git ignores, unless the task was given that very file, folder or kind of file."""
+    if not (paths := paths - set(scope.patterns)):
+        return set()
     samples = {it: WILD.sub("x", it) if it in scope.globs else f"{it}/" for it in scope.patterns}
     noise = ignored(root, [*paths, *samples.values()])
     wanted = Scope(pattern for pattern, sample in samples.items() if sample in noise)
-    return {
-        it for it in noise.intersection(paths).difference(scope.patterns) if not wanted.covers(it)
-    }
+    return {it for it in noise.intersection(paths) if not wanted.covers(it)}
 
 
 class Baseline:
@@ -107,8 +109,9 @@ class Baseline:
         whole = Scope(pattern for scope in scopes for pattern in scope.patterns)
         self._entries = {it: self._blobs.capture(f"{self._root}/{it}") for it in whole.patterns}
         # A glob may cover the whole tree, so its files are stamped rather than read.
-        if whole.globs or FOLDER in self._entries.values():
-            covered = filter(whole.covers, await ripgrep.files(self._root))
+        if folders := [it for it in whole.starts if is_folder(f"{self._root}/{it}")]:
+            listed = await ripgrep.files(self._root, under=() if "" in folders else folders)
+            covered = filter(whole.covers, listed)
             self._stamps = {path: self._stamp(path) for path in covered}
 
     def changes(self, edits: Edits) -> list[Change]:

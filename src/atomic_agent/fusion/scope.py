@@ -31,6 +31,7 @@ class Scope:
         self._plain = frozenset(self.patterns)
         self._above = self._plain.union(*map(parents, self.patterns))
         self._stems = {it: WILD.split(it)[0] for it in self.globs}
+        self._trees = tuple(it for glob, it in self._stems.items() if _is_tree(glob, it))
 
     @classmethod
     def of(cls, files: Iterable[str], workspace: Workspace) -> "Scope":
@@ -48,10 +49,17 @@ class Scope:
         return cls(patterns, folders)
 
     def covers(self, path: str) -> bool:
+        if path.startswith(self._trees):
+            return True
         above = [path, *parents(path), ""]
         return not self._plain.isdisjoint(above) or any(
             spec.match_file(path) for folder in above for spec in self._specs.get(folder, ())
         )
+
+    @property
+    def starts(self) -> set[str]:
+        """For each pattern, the nearest path at or below which all that it covers lies."""
+        return {it.rpartition("/")[0] for it in self._stems.values()}.union(self.patterns)
 
     def overlaps(self, other: "Scope") -> bool:
         """Whether both could change one file. Two globs that might are taken to."""
@@ -78,6 +86,8 @@ class Scope:
         """By the folder that each starts in, so that a path meets only those that could match."""
         specs: dict[str, list[GitIgnoreSpec]] = {}
         for glob, stem in self._stems.items():
+            if _is_tree(glob, stem):
+                continue
             with contextlib.suppress(ValueError, re.error):  # pages/[user-id].tsx is only a name
                 specs.setdefault(stem.rpartition("/")[0], []).append(_compiled(glob))
         return specs
@@ -103,6 +113,11 @@ def _compiled(glob: str) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines([f"/{glob}".replace("\\", "\\\\")])
+
+
+def _is_tree(glob: str, stem: str) -> bool:
+    """The usual glob, `src/**`, needs no matcher."""
+    return glob == f"{stem}**" and stem[-1:] in ("", "/")
 
 
 def _deep(rest: str) -> bool:

@@ -8,6 +8,7 @@ from atomic_agent.core.workspace import within
 
 # A repository's configuration can name a program to run, as its monitor.
 GIT = ("git", "-c", "core.fsmonitor=false")
+MOST_TOPS = 16  # beyond which listing the whole index is quicker
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
 )
@@ -31,27 +32,29 @@ def tracked(root: str, paths: Collection[str]) -> bool:
     inside = [path for path in paths if within(path, root) and os.path.lexists(path)]
     if not inside or not os.path.exists(os.path.join(root, ".git")):
         return False
+    done = _git(root, "--literal-pathspecs", "ls-files", "--", *inside)
+    return bool(done and (done.stdout or done.returncode))
+
+
+def _git(root: str, *words: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:
+    """None if git is not installed."""
     try:
-        command = [*GIT, "--literal-pathspecs", "ls-files", "--", *inside]
-        done = subprocess.run(command, cwd=root, capture_output=True, stdin=subprocess.DEVNULL)
+        return subprocess.run([*GIT, *words], cwd=root, input=input, capture_output=True)
     except FileNotFoundError:
-        return False
-    return bool(done.stdout or done.returncode)
+        return None
 
 
 def _by_git(root: str, paths: list[str]) -> set[str]:
-    try:
-        done = subprocess.run(
-            [*GIT, "check-ignore", "-z", "--stdin"],
-            cwd=root,
-            input=b"".join(os.fsencode(f"./{path}\0") for path in paths),
-            capture_output=True,
-        )
-    except FileNotFoundError:
+    # With the index, git would go through all of it for each path.
+    asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+    done = _git(root, "check-ignore", "--no-index", "-z", "--stdin", input=asked)
+    if not done or done.returncode > 1:
         return _by_file(root, paths)
-    if done.returncode > 1:
-        return _by_file(root, paths)
-    return {path.removeprefix("./") for path in os.fsdecode(done.stdout).split("\0") if path}
+    found = {path.removeprefix("./") for path in os.fsdecode(done.stdout).split("\0") if path}
+    tops = {path.partition("/")[0] for path in found}
+    listing = ["--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--"]
+    held = _git(root, *listing, *(tops if len(tops) <= MOST_TOPS else ())) if found else None
+    return found.difference(os.fsdecode(held.stdout).split("\0")) if held else found
 
 
 def _by_file(root: str, paths: list[str]) -> set[str]:

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shutil
 import stat
 from collections.abc import Collection, Iterator
 
+from atomic_agent.core.workspace import within
 from atomic_agent.workspace import scratch
 from atomic_agent.workspace.confine.sight import Mount
-from atomic_agent.workspace.entries import is_folder
+from atomic_agent.workspace.entries import is_folder, parents
 from atomic_agent.workspace.layer import Layer, walk
 
 OPAQUE = "user.overlay.opaque"
@@ -32,6 +34,22 @@ def overlaid(layer: Layer, hidden: Collection[str]) -> Iterator[Mount]:
                 layer.gone.add(path)
 
 
+def stacked(layer: Layer, top: Layer, hidden: Collection[str]) -> Mount:
+    """An overlay in which the layer is only read, so that many commands can share it."""
+    closed, root = {*layer.gone, *hidden}, layer.root
+    todo = [it for it in closed if closed.isdisjoint(parents(it)) and top.shows(it)]
+    for path in todo:
+        if not os.path.lexists(own := f"{layer.upper}/{path}"):
+            _white_out(top, path)
+        elif is_folder(own) and is_folder(f"{root}/{path}"):
+            todo += [f"{path}/{name}" for name in os.listdir(f"{root}/{path}")]
+    os.mkdir(top.work)
+    if within(layer.upper, root):  # the kernel takes no lower layer that lies in another
+        shutil.copytree(layer.upper, top.upper, symlinks=True, dirs_exist_ok=True)
+        return Mount("overlay", root, (root, top.upper, top.work))
+    return Mount("overlay", root, (layer.upper, root, top.upper, top.work))
+
+
 def _mark(layer: Layer, path: str) -> None:
     if not layer.shows(path):
         return  # it is not there, or a mark above it covers it
@@ -39,8 +57,12 @@ def _mark(layer: Layer, path: str) -> None:
     if is_folder(upper := f"{layer.upper}/{path}"):
         os.setxattr(upper, OPAQUE, b"y")
     elif not os.path.lexists(upper):
-        layer.make_folder(path.rpartition("/")[0])
-        os.mknod(upper, stat.S_IFCHR, 0)
+        _white_out(layer, path)
+
+
+def _white_out(layer: Layer, path: str) -> None:
+    layer.make_folder(path.rpartition("/")[0])
+    os.mknod(f"{layer.upper}/{path}", stat.S_IFCHR, 0)
 
 
 def _unmark(entry: os.DirEntry[str], lower: str) -> bool:

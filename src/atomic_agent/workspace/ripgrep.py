@@ -76,9 +76,10 @@ async def search(
 
 
 async def files(
-    root: str, hidden: tuple[str, ...] = (), under: Sequence[str] = (), seconds: float = TIMEOUT
+    root: str, hidden: tuple[str, ...] = (), under: Sequence[str] = (), depth: int | None = None
 ) -> list[str]:
-    """The files that are not ignored, or those found in the time, relative to the root."""
-    argv = [*_command(root, hidden, "--files", "--null"), "--", *under]
-    ran = await process.run(argv, root, os.environ, seconds, LISTING_LIMIT)
+    """The files that are not ignored, relative to the root."""
+    options = ["--files", "--null", *([f"--max-depth={depth}"] if depth else [])]
+    argv = [*_command(root, hidden, *options), "--", *under]
+    ran = await process.run(argv, root, os.environ, TIMEOUT, LISTING_LIMIT)
     return ran.output.split("\0")[:-1]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
+from functools import cache
 
 from atomic_agent.store.files import locked
 
@@ -39,10 +40,15 @@ def scratch(state: str) -> Iterator[str]:
     os.makedirs(parent, 0o700, exist_ok=True)
     with contextlib.ExitStack() as stack:
         with locked(parent):
-            for other in (os.path.join(parent, name) for name in os.listdir(parent)):
-                with contextlib.suppress(OSError), locked(other, wait=False):
-                    remove(other)
+            _sweep_once(parent)
             os.mkdir(folder, 0o700)
             stack.enter_context(locked(folder))
         stack.callback(remove, folder)
         yield folder
+
+
+@cache
+def _sweep_once(parent: str) -> None:
+    for folder in (os.path.join(parent, name) for name in os.listdir(parent)):
+        with contextlib.suppress(OSError), locked(folder, wait=False):
+            remove(folder)

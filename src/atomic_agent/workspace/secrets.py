@@ -1,6 +1,7 @@
 """Finding the secret files and repositories in a tree. A folder is listed only if it changed."""
 
 import os
+import threading
 import time
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ class Secrets:
         self._root = root
         self._state = state
         self._listed: dict[str, tuple[int, Found]] = {}
+        self._walking = threading.Lock()  # so that commands which start together walk once
 
     def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
         """The grant with the secret files hidden too, and the workspace's protected paths."""
@@ -34,11 +36,12 @@ class Secrets:
             hidden.append(self._state)
         skipped = {*hidden, "/proc", "/sys", "/dev"}
         todo = [self._root, *(it for it in grant.visible if not within(it, self._root))]
-        while todo:
-            found = self._list(todo.pop())
-            hidden += [path for path in found.secret if path not in grant.visible]
-            protected += found.protected
-            todo += [path for path in found.folders if path not in skipped]
+        with self._walking:
+            while todo:
+                found = self._list(todo.pop())
+                hidden += [path for path in found.secret if path not in grant.visible]
+                protected += found.protected
+                todo += [path for path in found.folders if path not in skipped]
         return replace(grant, hidden=tuple(dict.fromkeys(hidden))), protected
 
     def _list(self, folder: str) -> Found:

@@ -18,9 +18,10 @@ from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
 from atomic_agent.workspace.entries import FOLDER, Edits, parents
 from atomic_agent.workspace.layer import Layer, walk
-from atomic_agent.workspace.overlay import overlaid
+from atomic_agent.workspace.overlay import overlaid, stacked
 from atomic_agent.workspace.packages import installed
 from atomic_agent.workspace.reading import read_file
+from atomic_agent.workspace.scratch import scratch
 
 if TYPE_CHECKING:
     from atomic_agent.workspace.folder import Folder
@@ -89,18 +90,41 @@ class View:
         if self._layer.empty or not within(path, self.root):
             return await self._real.search(path, pattern, glob, grant)
         own = replace(grant, unconfined=True, visible=(*grant.visible, path))
-        return await ripgrep.search(
-            lambda argv: self._execute(argv, ripgrep.TIMEOUT, own, keep=False),
-            *(self.root, path, pattern, glob, grant),
-        )
+        async with self._idle:
+            return await ripgrep.search(
+                lambda argv: self.trial(argv, ripgrep.TIMEOUT, own),
+                *(self.root, path, pattern, glob, grant),
+            )
 
-    async def run(self, command: str, timeout: float, grant: Grant, keep: bool = True) -> Ran:
-        """Without `keep`, what the command writes need not stay in the view."""
-        before = self._packages() if grant.network and keep else None
-        ran = await self._execute(process.shell(command), timeout, grant, keep)
-        if before is not None:
-            self._installed |= self._packages() - before
+    async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
+        walls, layer, argv = self._real.walls, self._layer, process.shell(command)
+        rung, grant, hidden = await self._prepare(grant)
+        async with self._idle:
+            before = self._packages() if grant.network else None
+            layer.unseen |= hidden
+            cell = Cell(grant, layer.tmp)
+            if rung.overlay:
+                with overlaid(layer, hidden) as tree:
+                    ran = await walls.run(rung, argv, self._around(cell, tree), timeout)
+            else:
+                ran = await self._in_copy(rung, argv, cell, timeout, hidden, keep=True)
+            if before is not None:
+                self._installed |= self._packages() - before
         return ran
+
+    async def trial(
+        self, argv: list[str], timeout: float, grant: Grant, limit: int = process.OUTPUT_LIMIT
+    ) -> Ran:
+        """Run a program whose writes nothing else will see. Many can run at once."""
+        walls = self._real.walls
+        rung, grant, hidden = await self._prepare(grant)
+        with scratch(walls.state) as folder:
+            top = Layer(self.root, folder)
+            cell = Cell(grant, top.tmp, limit=limit)
+            if not rung.overlay:
+                return await self._in_copy(rung, argv, cell, timeout, hidden, keep=False)
+            tree = stacked(self._layer, top, hidden)
+            return await walls.run(rung, argv, self._around(cell, tree), timeout)
 
     def _packages(self) -> set[tuple[str, int]]:
         written = {
@@ -111,25 +135,13 @@ class View:
         deleted = filter(installed, self._layer.deleted())
         return written | {(path, 0) for path in deleted if not self.locate(path)}
 
-    async def _execute(self, argv: list[str], timeout: float, grant: Grant, keep: bool) -> Ran:
-        walls, layer = self._real.walls, self._layer
-        rung, (grant, _) = await walls.rung(), await self._real.closed(grant)
-        hidden = {shown(path, self.root) for path in grant.hidden if within(path, self.root)}
-        async with self._idle:
-            layer.unseen |= hidden
-            if not rung.overlay:
-                return await self._in_copy(rung, argv, timeout, grant, hidden, keep)
-            with overlaid(layer, hidden) as tree:
-                return await walls.run(rung, argv, self._cell(grant, tree), timeout)
+    async def _prepare(self, grant: Grant) -> tuple[Rung, Grant, set[str]]:
+        """The rung, the grant with all that it may not see, and those paths in the workspace."""
+        rung, (grant, _) = await self._real.walls.rung(), await self._real.closed(grant)
+        return rung, grant, {shown(it, self.root) for it in grant.hidden if within(it, self.root)}
 
     async def _in_copy(
-        self,
-        rung: Rung,
-        argv: list[str],
-        timeout: float,
-        grant: Grant,
-        hidden: set[str],
-        keep: bool,
+        self, rung: Rung, argv: list[str], cell: Cell, timeout: float, hidden: set[str], keep: bool
     ) -> Ran:
         from atomic_agent.workspace.copies import borrowed, relocated
 
@@ -142,17 +154,17 @@ class View:
                 argv = [relocated(word, root, copy.path) for word in argv]
                 if shared and not os.path.lexists(link := os.path.join(copy.path, ".git")):
                     os.symlink(git, link)
-            cell = self._cell(grant, Mount("write", root, (copy.path,)))
+            cell = self._around(cell, Mount("write", root, (copy.path,)))
             ran = await walls.run(rung, argv, replace(cell, copy=copy.path), timeout)
             if keep:
                 await _undisturbed(copy.collect, self._layer)
             return replace(ran, output=ran.output.replace(copy.path, root))
 
-    def _cell(self, grant: Grant, tree: Mount) -> Cell:
+    def _around(self, cell: Cell, tree: Mount) -> Cell:
         paths = [os.path.join(self.root, name) for name in PROTECTED]
         present = [it for it in paths if os.path.exists(it) and not os.path.islink(it)]
-        fixed = [it for it in present if not any(within(path, it) for path in grant.hidden)]
-        return Cell(grant, self._layer.tmp, [tree, *(Mount("read", it, (it,)) for it in fixed)])
+        fixed = [it for it in present if not any(within(path, it) for path in cell.grant.hidden)]
+        return replace(cell, tree=[tree, *(Mount("read", it, (it,)) for it in fixed)])
 
 
 async def _undisturbed(work: Callable[..., None], *arguments: object) -> None:

@@ -93,8 +93,9 @@ def arrange(mounts: Mounts) -> None:
     for kind, target, sources in plan:
         if kind == "overlay":
             os.makedirs(target, exist_ok=True)
-            options = "lowerdir={},upperdir={},workdir={},userxattr,volatile".format(*sources)
-            mount("overlay", target, "overlay", data=options)
+            *lower, upper, work = sources
+            options = f"lowerdir={':'.join(lower)},upperdir={upper},workdir={work}"
+            mount("overlay", target, "overlay", data=f"{options},userxattr,volatile")
         elif kind == "hide":
             os.makedirs(target, exist_ok=True)
             mount("tmpfs", target, "tmpfs", NOSUID | NODEV, "mode=755")

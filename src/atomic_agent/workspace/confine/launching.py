@@ -48,9 +48,9 @@ class Launcher:
             server.kill()
             server.wait()
 
-    async def run(self, order: Order, timeout: float) -> Ran:
+    async def run(self, order: Order, timeout: float, limit: int) -> Ran:
         """When this returns or is cancelled, nothing of the command is left."""
-        loop, capture = asyncio.get_running_loop(), process.Capture(process.OUTPUT_LIMIT)
+        loop, capture = asyncio.get_running_loop(), process.Capture(limit)
         mounts = [tuple(mount) for mount in order.mounts]
         data = marshal.dumps(
             (list(order.argv), order.cwd, dict(order.env), order.network, mounts, order.access)

@@ -48,7 +48,9 @@ def for_bwrap(mounts: Sequence[Mount]) -> list[str]:
     words = []
     for kind, target, sources in mounts:
         if kind == "overlay":
-            words += ["--overlay-src", sources[0], "--overlay", *sources[1:], target]
+            *lower, upper, work = sources
+            words += [word for it in reversed(lower) for word in ("--overlay-src", it)]
+            words += ["--overlay", upper, work, target]
         elif kind == "hide":
             words += ["--tmpfs", target]
         else:

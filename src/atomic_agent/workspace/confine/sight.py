@@ -35,7 +35,7 @@ HOMES = (
 class Mount(NamedTuple):
     kind: Literal["overlay", "write", "read", "hide"]
     target: str
-    sources: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # an overlay's: lower layers from the top down, upper, work
 
 
 def homes() -> list[str]:

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from atomic_agent.core.errors import Refusal
 from atomic_agent.core.text import line
@@ -16,7 +17,7 @@ from atomic_agent.workspace import process
 from atomic_agent.workspace.confine import ladder, mounts, seatbelt, sight, variables
 from atomic_agent.workspace.confine.ladder import NONE, Rung
 from atomic_agent.workspace.confine.launching import HERE, Launcher, Order, entry
-from atomic_agent.workspace.confine.sight import Mount
+from atomic_agent.workspace.confine.sight import Mount, Sight
 from atomic_agent.workspace.ignored import tracked
 from atomic_agent.workspace.layer import Layer
 from atomic_agent.workspace.overlay import overlaid
@@ -37,6 +38,7 @@ class Cell(Struct, frozen=True):
     tree: Sequence[Mount] = ()  # on a full rung, what stands at the workspace's path
     copy: str = ""  # on any other, the folder that it works in
     lasting: bool = False  # it works on the real files, so no write may merely seem to succeed
+    limit: int = process.OUTPUT_LIMIT
 
 
 class Walls:
@@ -73,45 +75,48 @@ class Walls:
         return path
 
     async def run(self, rung: Rung, argv: Sequence[str], cell: Cell, timeout: float) -> Ran:
-        grant = cell.grant
-        if any(within(self.root, path) for path in grant.hidden):
+        if any(within(self.root, path) for path in cell.grant.hidden):
             raise Refusal("The user's rules keep this whole workspace from being read.")
-        tmp = "/tmp" if rung.full else cell.tmp
+        if rung is NONE and not cell.grant.unconfined:
+            raise Refusal(f"The command did not run. Confinement is {await self.describe()}")
+        order = Order(argv, cell.copy, self._variables(rung, cell), cell.grant.network)
+        if rung is not NONE:
+            seen = sight.outside(self.root, self.state, cell.grant.hidden, cell.grant.visible)
+            order = (self._in_namespaces if rung.full else self._in_copy)(rung, order, cell, seen)
+        if rung.by in ("seatbelt", "nothing"):
+            return await process.run(
+                order.argv, order.cwd, order.env, timeout, cell.limit, tethered=True
+            )
+        return await self._launcher.run(order, timeout, cell.limit)
+
+    def _variables(self, rung: Rung, cell: Cell) -> dict[str, str]:
+        grant, tmp = cell.grant, "/tmp" if rung.full else cell.tmp
+        hidden = [it for it in grant.hidden if within(it, self.root)]
         env = variables.confined(grant, self._environment(), tmp)
-        env |= variables.undiffed(
-            [it for it in grant.hidden if within(it, self.root)], cell.tmp, tmp
-        )
+        env |= variables.undiffed(hidden, cell.tmp, tmp)
         if rung is not NONE:  # where what was approved has to be the user's own program
             env = variables.activated(env, self.root, grant.network)
-        if not rung.full:
-            env = variables.in_copy(env, self.root, cell.copy)
-        if rung is NONE:
-            if not grant.unconfined:
-                raise Refusal(f"The command did not run. Confinement is {await self.describe()}")
-            return await process.run(argv, cell.copy, env, timeout, tethered=True)
-        seen = sight.outside(self.root, self.state, grant.hidden, grant.visible)
-        if rung.full:
-            if not cell.lasting:
-                home = variables.stand_in_home(seen | {self.root: True}, cell.tmp)
-                env["HOME"] = f"/tmp/{os.path.basename(home)}"
-            plan = mounts.system(seen, cell.tree, cell.tmp, self.blank)
-            if rung.by == "launcher":
-                order = Order(argv, self.root, env, grant.network, plan)
-            else:
-                order = Order([*_bwrap(plan, self.root, grant.network), *argv], "/", env)
-            return await self._launcher.run(order, timeout)
-        env["HOME"] = variables.stand_in_home(seen, cell.tmp)
+        return env if rung.full else variables.in_copy(env, self.root, cell.copy)
+
+    def _in_namespaces(self, rung: Rung, order: Order, cell: Cell, seen: Sight) -> Order:
+        env = dict(order.env)
+        if not cell.lasting:
+            home = variables.stand_in_home(seen | {self.root: True}, cell.tmp)
+            env["HOME"] = f"/tmp/{os.path.basename(home)}"
+        plan = mounts.system(seen, cell.tree, cell.tmp, self.blank)
+        if rung.by == "bwrap":
+            return Order([*_bwrap(plan, self.root, order.network), *order.argv], "/", env)
+        return replace(order, cwd=self.root, env=env, mounts=plan)
+
+    def _in_copy(self, rung: Rung, order: Order, cell: Cell, seen: Sight) -> Order:
+        order = replace(order, env={**order.env, "HOME": variables.stand_in_home(seen, cell.tmp)})
         # The real workspace is closed, so that a check cannot pass on its code by mistake.
-        seen[self.root] = False
-        git = f"{self.root}/.git"
-        seen[git] = not any(within(path, git) for path in grant.hidden)
+        git, writable = f"{self.root}/.git", [cell.copy, cell.tmp]
+        seen = seen | {self.root: False, git: not any(within(it, git) for it in cell.grant.hidden)}
         if rung.by == "seatbelt":
-            argv = seatbelt.command(argv, seen, [cell.copy, cell.tmp], grant.network)
-            return await process.run(argv, cell.copy, env, timeout, tethered=True)
-        access = [cell.copy, cell.tmp, *DEVICES], list(sight.readable(seen | {"/dev": False}))
-        return await self._launcher.run(
-            Order(argv, cell.copy, env, grant.network, access=access), timeout
-        )
+            return replace(order, argv=seatbelt.command(order.argv, seen, writable, order.network))
+        readable = list(sight.readable(seen | {"/dev": False}))
+        return replace(order, access=([*writable, *DEVICES], readable))
 
     async def veiled(self, command: str, grant: Grant) -> list[str]:
         """An unconfined command, kept from the paths that rules deny where mounts can do that."""
