@@ -131,12 +131,17 @@ class Sessions:
         query = "SELECT coalesce(max(number) + 1, 0) FROM events WHERE session = ?"
         return int(self.database.execute(query, [name]).fetchone()[0])
 
-    def insert(self, session: Session, events: Iterable[tuple[float, Event]]) -> None:
+    def insert(
+        self, session: Session, events: Iterable[tuple[float, Event]], replace: bool = False
+    ) -> None:
         """Store a conversation from elsewhere, or add to its end: all of it, or nothing.
 
-        Each event comes with its own time. None counts as money spent here.
+        With `replace`, it takes the place of the one that is there. Each event comes with its own
+        time. None counts as money spent here.
         """
         with self.transaction():
+            if replace:
+                self._remove(session.id)
             self.database.execute(TOUCH, msgspec.structs.astuple(session))
             numbered = enumerate(events, self.length(session.id))
             rows = (_row(session.id, number, *it) for number, it in numbered)
@@ -144,11 +149,14 @@ class Sessions:
 
     def delete(self, name: str) -> None:
         """Its text is overwritten in the file. What it cost stays in the totals."""
-        self.database.execute("PRAGMA secure_delete = ON")
         with self.transaction():
-            self.database.execute("DELETE FROM events WHERE session = ?", [name])
-            self.database.execute("DELETE FROM sessions WHERE id = ?", [name])
+            self._remove(name)
         self.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _remove(self, name: str) -> None:
+        self.database.execute("PRAGMA secure_delete = ON")
+        self.database.execute("DELETE FROM events WHERE session = ?", [name])
+        self.database.execute("DELETE FROM sessions WHERE id = ?", [name])
 
     def totals(self, by: usage.Grouping, days: int | None = None) -> builtins.list[usage.Total]:
         return usage.totals(self.database, by, days)
