@@ -90,6 +90,44 @@ def test_claude_code(inside, old, bring):
     assert jobs(inside) == {"Frost": "7 6 * * 1-5"}
 
 
+def test_claude_code_keeps_all_that_the_user_typed(inside, old, bring):
+    def queued(id, parent, prompt, mode):
+        added = {"type": "queued_command", "prompt": prompt, "commandMode": mode}
+        return {"type": "attachment", "uuid": id, "parentUuid": parent, "attachment": added}
+
+    command = "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n"
+    records = [
+        claude("1", None, "user", "Use since-removed-0123."),
+        claude("2", "1", "assistant", "Working."),
+        queued("3", "2", "A job ended.", "task-notification"),
+        queued("4", "3", "And the docs too.", "prompt"),
+        claude("5", "4", "assistant", "Done."),
+        claude("6", "5", "user", f"{command}<command-args>12 <b></command-args>"),
+        claude("7", "6", "user", "Fix that issue now.", isMeta=True),
+        claude("8", "7", "assistant", "Fixed."),
+    ]
+    jobs = [{"cron": cron, "prompt": cron, "createdAt": 1} for cron in ("0 9 31 2 *", "0 9 * * *")]
+    put(
+        old / ".claude",
+        {
+            "projects/p/s.jsonl": records,
+            "backups/.claude.json.backup.1799": {"env": {"A_TOKEN": "since-removed-0123"}},
+            "scheduled_tasks.json": {"tasks": jobs},
+        },
+    )
+    assert bring("claude-code") == [("error", "0 9 31 2 *")]
+    assert said(inside.state) == [
+        ["Use [key withheld].", "Working.", "And the docs too.", "Done.", "/fix 12 <b>", "Fixed."]
+    ]
+    assert b"Fix that issue now." in stored(inside.state)
+    assert len(json.loads(inside.cli("task", "list", "--json").out)) == 1
+
+
+def test_a_server_whose_tools_were_narrowed_is_reported(inside, old):
+    put(old, {".codex/config.toml": '[mcp_servers.a]\ncommand = "x"\ndisabled_tools = ["drop"]'})
+    assert "All its tools are offered" in inside.cli("import", "codex", "--home", old).out
+
+
 def test_codex(inside, old, bring, monkeypatch):
     def rollout(meta, *events):
         header = {"type": "session_meta", "payload": meta}
@@ -210,12 +248,16 @@ def test_hermes_while_it_runs(inside, old, bring):
         },
     )
     numbered = [it | {"id": n} for n, it in enumerate(messages)]
-    with closing(database(old / ".hermes/state.db", sessions=sessions, messages=numbered)):
+    with closing(database(old / ".hermes/state.db", sessions=sessions, messages=numbered)) as live:
         before = snapshot(old)
         assert bring("hermes", migrate_secrets=True) == [("error", "odd")]
         assert snapshot(old) == before
+        live.execute(
+            "INSERT INTO messages (id, session_id, role, content) VALUES (99, 'c', 'user', 'Q')"
+        )
+        bring("hermes")
     assert said(inside.state) == [
-        ["Picture", "A in the child"],
+        ["Picture", "A in the child", "Q"],
         ["Q1", "A1", "Q2", "A2", "Q3", "A3", "Q1", "A4"],
     ]
     facts, notes = remembered(inside.state)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from support.homes import claude, claude_chat, put, remembered, said, skill, sna
 from atomic_agent.importers.secrets import Censor
 from atomic_agent.knowledge.secrets import KNOWN_KEY
 from atomic_agent.knowledge.servers import expanded
+from atomic_agent.knowledge.skills import installed
 from atomic_agent.store.config import load_config
 from atomic_agent.store.keys import saved_key, saved_keys
 from atomic_agent.store.sessions import Sessions
@@ -205,13 +207,17 @@ def test_two_servers_keep_their_own_values_of_one_variable(inside, old, bring):
     assert sorted(saved_keys(str(inside.state))) == ["B_NOTES_TOKEN", "NOTES_TOKEN"]
 
 
-KEYS = ["sk-" + "A1" * 9, "xoxb-0123456789", "AKIA" + "B" * 16, "12345678:AA" + "c" * 30]
+KEYS = ["sk-" + "A1" * 9, "xoxb-0123456789-012", "AKIA" + "B" * 16, "12345678:AA" + "c" * 30]
+KEYS += [f"eyJ{'a' * 8}.eyJ{'b' * 16}.{'c' * 8}"]
+TOLD = [f"a/{'1' * 19}+b é{'2' * 25}=", "3" * 19, "short-01"]
 
 
-@given(st.lists(st.sampled_from([*KEYS, " ", "é", "🐝", "=", "-", "word", "\n", "x" * 20])))
+@given(st.lists(st.sampled_from([*KEYS, *TOLD, *" é🐝=-.\n", "word", "x" * 20])))
 def test_the_quick_censor_misses_nothing(parts):
-    text = "".join(parts)
-    assert Censor([])(text) == KNOWN_KEY.sub("[key withheld]", text)
+    text = expected = "".join(parts)
+    for secret in TOLD:
+        expected = expected.replace(secret, "[key withheld]")
+    assert Censor(TOLD)(text) == KNOWN_KEY.sub("[key withheld]", expected)
 
 
 def test_the_ledger_opens_at_version_1_and_not_at_a_newer_one(inside, old, bring):
@@ -236,3 +242,40 @@ def test_the_ledger_opens_at_version_1_and_not_at_a_newer_one(inside, old, bring
     before = path.read_bytes()
     assert "newer" in inside.cli("import", "claude-code", "--home", old).err
     assert path.read_bytes() == before
+
+
+def test_a_skill_takes_no_folder_that_holds_others(inside, old, bring):
+    put(inside.state, {"skills/git/push/SKILL.md": skill("push")})
+    put(old, {".claude/skills/git/SKILL.md": skill("git")})
+    assert bring("claude-code") == bring("claude-code") == []
+    assert sorted(it.id for it in installed(str(inside.state))) == ["git", "push"]
+
+
+def test_facts_follow_a_rules_file_that_shrinks_or_changes_back(inside, old, bring):
+    long = "\n".join(f"Rule number {n} is to be kept." for n in range(300))
+    for text in ("Short.", long, "Short.", long):
+        put(old, {".claude/CLAUDE.md": text})
+        bring("claude-code", dry_run=True)
+        assert bring("claude-code") == []
+        assert "\n".join(remembered(inside.state)[0]) == text
+    inside.cli("memory", "remove", "claude-code claude.md 2")
+    inside.cli("memory", "set", "claude-code claude.md 3", "Mine.")
+    assert bring("claude-code") == []
+    assert remembered(inside.state)[0][1:] == ["Mine."]
+
+
+def test_a_conversation_outlives_an_interruption_as_it_is_replaced(inside, old, bring, monkeypatch):
+    put(old, {CHAT: claude_chat("A")})
+    bring("claude-code")
+    put(old, {CHAT: claude_chat("A", "B")})
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Sessions, "length", lambda *_: sys.exit())
+        bring("claude-code")
+    assert said(inside.state) == [["A"]]
+    assert (bring("claude-code"), said(inside.state)) == ([], [["A", "B"]])
+
+
+def test_a_time_that_cannot_be_shown_is_left_out(inside, old, bring):
+    put(old, {CHAT: [claude("1", None, "user", "Late.", timestamp=1e30)]})
+    assert bring("claude-code") == []
+    assert "Late." in inside.cli("sessions", "list").out

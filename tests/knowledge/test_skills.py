@@ -3,7 +3,8 @@ import json
 import pytest
 from support.scripted import by_task, call, delegate, shell, task, write
 
-from atomic_agent.knowledge.skills import parse_skill
+from atomic_agent.knowledge.skills import instructions, parse_skill
+from atomic_agent.knowledge.trust import all_skills
 
 CLEAN = "---\nname: deploy\ndescription: Déploy: build, then upload\n---\nStep one.\n"
 
@@ -150,3 +151,39 @@ def test_uninstalling_a_link_keeps_what_it_leads_to(machine):
     (machine.state / "skills/x").symlink_to(machine.project / "x")
     machine.cli("skill", "uninstall", "deploy")
     assert listed(machine) == {} and "x/SKILL.md" in machine.tree()
+
+
+def test_installing_replaces_only_the_skill_of_that_name(machine):
+    skill(machine, "deploy/web", CLEAN.replace("deploy", "web"))
+    skill(machine, "kit", CLEAN.replace("deploy", "other"))
+    machine.put({"a/SKILL.md": CLEAN, "b/SKILL.md": CLEAN.replace("deploy", "kit")})
+    machine.put({".claude/skills/deploy/SKILL.md": CLEAN})  # the same again, for one agent
+    for flags in ([], ["--overwrite"]):
+        assert machine.cli("skill", "install", ".", *flags).code == 0
+        assert sorted(listed(machine)) == ["deploy", "kit", "other", "web"]
+
+
+def test_a_skill_behind_a_linked_folder_is_never_deleted(machine):
+    machine.put({"dotfiles/x/SKILL.md": CLEAN, "new/SKILL.md": CLEAN})
+    (machine.state / "skills").mkdir()
+    (machine.state / "skills/mine").symlink_to(machine.project / "dotfiles")
+    assert "by hand" in machine.cli("skill", "install", "new", "--overwrite").err
+    assert "by hand" in machine.cli("skill", "uninstall", "deploy").err
+    assert "dotfiles/x/SKILL.md" in machine.tree()
+
+
+def test_withdrawn_trust_reaches_any_of_many_skills_and_one_that_the_user_invoked(machine, server):
+    machine.put(
+        {f".claude/skills/s{n}/SKILL.md": CLEAN.replace("deploy", f"a{n}") for n in range(50)}
+    )
+    name = ".claude/skills/z/SKILL.md"
+    machine.put({name: CLEAN})
+    machine.cli("skill", "project", "on")
+    last = all_skills(str(machine.state), str(machine.project))[-1]
+    server.script("big", call("tool_view", name="deploy"))
+    machine.turn("--solo", prompt=f"Use it well.\n\n{instructions(last)}")
+    machine.put({name: CLEAN + "More."})
+    machine.turn("--solo", "--continue")
+    before, after = map(said, server.sent("big")[-2:])
+    assert (before.count("Step one."), after.count("Step one.")) == (2, 0)
+    assert "Use it well." in after

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +10,7 @@ from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Progress
 from atomic_agent.importers.home import Home
 from atomic_agent.importers.report import Report
+from atomic_agent.store.files import exclusive
 
 SOURCES = ("claude-code", "codex", "hermes", "openclaw", "pi", "oh-my-pi")
 
@@ -29,6 +30,7 @@ def run_import(
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
 ) -> Report:
+    from atomic_agent.importers.run import Run
     from atomic_agent.importers.writer import Writer
 
     if source not in SOURCES:
@@ -37,9 +39,11 @@ def run_import(
         folder = _folder(source, place)
         if not os.path.isdir(folder):
             raise UsageError(f"{source} has no folder {folder}. Name the right home with --home.")
-        with closing(
-            Writer(source, state, place.path, dry_run, migrate_secrets, overwrite)
-        ) as writer:
+        with (
+            nullcontext() if dry_run else exclusive(state, "import"),
+            closing(Run(source, state, not dry_run, migrate_secrets, overwrite)) as run,
+            closing(Writer(run, place.path)) as writer,
+        ):
             return writer.write(_module(source).read(place, folder), progress or (lambda _: None))
 
 

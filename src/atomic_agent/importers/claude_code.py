@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
+from glob import escape, glob
 
 from atomic_agent.importers import markdown, reading
 from atomic_agent.importers.home import Home
@@ -25,6 +27,7 @@ from atomic_agent.importers.records import (
     Chat,
     Job,
     Note,
+    Part,
     Returned,
     Said,
     Secret,
@@ -40,6 +43,12 @@ UNTYPED = re.compile(
     r"\s*(?:<(?:command-|local-command-|bash-(?:input|std)|task-notification|system-reminder)"
     r"|\[Request interrupted by user|Caveat: The messages below)"
 )
+# A command or skill that is put to the model. For a built-in one, the name comes first.
+OWN_COMMAND = re.compile(
+    r"<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>\s*"
+    r"(?:<command-args>(.*)</command-args>)?",
+    re.DOTALL,
+)
 ADDED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>.*?</\1>\s*", re.DOTALL)
 LINK_ONLY = re.compile(r"^[ \t]*[-*] *\[[^\]\n]*\]\([^)\n]*\.md\).*$", re.MULTILINE)
 INCLUDE = re.compile(r"(?<!\S)@((?:~/)?[\w./-]+\.(?:md|txt))\b", re.IGNORECASE)
@@ -54,7 +63,9 @@ def read(home: Home, root: str) -> Records:
     yield from config(f"{root}/.credentials.json", _login)
     state = next(iter(named(root, ".claude.json")), home / ".claude.json")
     yield from config(state, _state, home)
-    yield from reading.secrets_in(f"{state}.backup")
+    backups = glob(f"{escape(state)}.backup*") + glob(f"{escape(root)}/backups/.claude.json*")
+    for path in (f"{root}/settings.local.json", *backups):
+        yield from reading.secrets_in(path)
     yield from config(f"{root}/scheduled_tasks.json", _jobs, home.path)
     yield from reading.skills(f"{root}/skills")
     for path in files(f"{root}/commands", ".md", depth=4):
@@ -100,18 +111,20 @@ def _state(state: Json, home: Home) -> Records:
 
 def _jobs(jobs: Json, workspace: str) -> Records:
     for job in tables(jobs.get("tasks")):
-        cron, prompt = str(job.get("cron")), str(job.get("prompt") or "")
-        schedule = Schedule(cron=cron)
-        once = not job.get("recurring") and re.fullmatch(r"(\d+) (\d+) (\d+) (\d+) \S+", cron)
-        if once and (created := reading.moment(job.get("createdAt"))):
-            minute, hour, day, month = map(int, once.groups())
-            start = datetime.fromtimestamp(created)
-            year = start.year + ((month, day) < (start.month, start.day))
-            schedule = Schedule(datetime(year, month, day, hour, minute).timestamp())
-        remark = (
-            "It was to run only once." if schedule.cron and job.get("recurring") is False else ""
-        )
-        yield Job(str(job.get("id") or prompt), "", prompt, schedule, workspace, remark)
+        yield Part("task", str(job.get("prompt")), partial(_job, job, workspace))
+
+
+def _job(job: Json, workspace: str) -> Records:
+    cron, prompt = str(job.get("cron")), str(job.get("prompt") or "")
+    schedule = Schedule(cron=cron)
+    once = not job.get("recurring") and re.fullmatch(r"(\d+) (\d+) (\d+) (\d+) \S+", cron)
+    if once and (created := reading.moment(job.get("createdAt"))):
+        minute, hour, day, month = map(int, once.groups())
+        start = datetime.fromtimestamp(created)
+        year = start.year + ((month, day) < (start.month, start.day))
+        schedule = Schedule(datetime(year, month, day, hour, minute).timestamp())
+    remark = "It was to run only once." if schedule.cron and job.get("recurring") is False else ""
+    yield Job(str(job.get("id") or prompt), "", prompt, schedule, workspace, remark)
 
 
 def _rules(path: str, root: str, home: Home, seen: set[str]) -> Records:
@@ -140,8 +153,9 @@ def _chat(path: str, home: Home) -> Records:
     titles: dict[str, str] = {}
     cwd = None
     for number, record in enumerate(reading.lines(path)):
-        titles |= {it: record[it] for it in ("customTitle", "aiTitle") if record.get(it)}
         said = record.get("type") in ("user", "assistant")
+        if not said:
+            titles |= {it: record[it] for it in ("customTitle", "aiTitle") if record.get(it)}
         if (record.get("uuid") or said) and not record.get("isSidechain"):
             name, cwd = str(record.get("uuid") or number), cwd or record.get("cwd")
             parent = record.get("parentUuid", "") or record.get("logicalParentUuid")
@@ -150,12 +164,26 @@ def _chat(path: str, home: Home) -> Records:
             )
             parent = parents.pop(name, "lost" if linear else parent)  # a resume may write it again
             parents[name] = parent
-            steps[name] = list(_steps(record)) if said else []
+            steps[name] = list(_steps(record) if said else _queued(record))
     live = [step for name in reading.live_branch(parents) for step in steps.pop(name)]
     # The results of calls that were made at once hang beside the branch.
     live += [step for rest in steps.values() for step in rest if isinstance(step, Returned)]
     title = titles.get("customTitle") or titles.get("aiTitle") or ""
     yield Chat(os.path.basename(path)[:-6], home.locate(cwd), str(title), live)
+
+
+def _queued(record: Json) -> Iterator[Step]:
+    """What the user typed while a turn was under way."""
+    added = table(record, "attachment")
+    if added.get("type") == "queued_command" and added.get("commandMode", "prompt") == "prompt":
+        yield _asked(reading.moment(record.get("timestamp")), added.get("prompt"), added)
+
+
+def _asked(when: float, content: object, record: Json) -> Asked:
+    text = ADDED.sub("", words(content))
+    if command := OWN_COMMAND.match(text):
+        return Asked(when, " ".join(filter(None, command.groups())), not record.get("isMeta"))
+    return Asked(when, text, not (record.get("isMeta") or UNTYPED.match(text)))
 
 
 def _steps(record: Json) -> Iterator[Step]:
@@ -169,8 +197,7 @@ def _steps(record: Json) -> Iterator[Step]:
                 when, str(it.get("tool_use_id")), words(it.get("content")), bool(it.get("is_error"))
             )
         if not record.get("isCompactSummary"):
-            text = ADDED.sub("", words(content))
-            yield Asked(when, text, not (record.get("isMeta") or UNTYPED.match(text)))
+            yield _asked(when, content, record)
     elif message.get("model") != "<synthetic>" and not record.get("isApiErrorMessage"):
         for it in blocks:
             if it.get("type") == "text":

@@ -46,7 +46,7 @@ def events(steps: list[Step], session: str, source: str, censor: Censor) -> list
             if cue and not (typed or log):
                 log.append((cue.time, on.TurnStarted(censor(cue.text), model=source)))
                 answer = ""
-            elif cue and not isinstance(log[-1][1] if log else None, on.TurnStarted):
+            elif cue and not _just_asked(log[-1][1] if log else None):
                 log.append((cue.time, on.MessageAdded(censor(cue.text))))
             cue = None
             text = censor("\n\n".join(step.text for step in group if isinstance(step, Said)))
@@ -54,6 +54,11 @@ def events(steps: list[Step], session: str, source: str, censor: Censor) -> list
             answer = None if answer is None else text or answer
     end_turn()
     return log
+
+
+def _just_asked(event: on.Event | None) -> bool:
+    """After a request, a program adds only its remarks; after a command, what that stands for."""
+    return isinstance(event, on.TurnStarted) and not event.text.startswith("/")
 
 
 def _groups(steps: list[Step]) -> Iterator[list[Step]]:

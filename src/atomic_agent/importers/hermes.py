@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from atomic_agent.importers import markdown, reading
@@ -134,8 +134,10 @@ def _sessions(path: str, home: Home) -> Records:
         goes_on = parent in roots and sessions[parent]["end_reason"] == "compression"
         roots[id] = roots[parent] if goes_on else id
         chains[roots[id]].append(session)
+    stamps = reading.stamps(database, "messages", "id")
     for id, chain in chains.items():
-        yield Part("conversation", f"{path}: {id}", partial(_chat, database, chain, home))
+        stamp = " ".join(stamps.get(it["id"], "") for it in chain)
+        yield Part("conversation", f"{path}: {id}", partial(_chat, database, chain, home), stamp)
 
 
 def _chat(database: sqlite3.Connection, chain: list[Json], home: Home) -> Records:
@@ -168,14 +170,20 @@ def _without_copies(messages: list[Json]) -> list[Json]:
             at += 1
             continue
         past, at = [keys[it] for it in kept], at + 1
-        head = next((n for n in range(len(past) // 2, 0, -1) if past[-n:] == past[:n]), 0)
+        head = _overlap(past, past[: len(past) // 2])
         del kept[len(kept) - head :], past[len(past) - head :]
-        tail = next((n for n in range(len(past), 0, -1) if past[-n:] == keys[at : at + n]), 0)
+        tail = _overlap(past, keys[at : at + len(past)])
         at += tail
         rest = iter(past)
         while not tail and at < len(keys) and keys[at] in rest:  # it kept only some of them
             at += 1
     return [messages[it] for it in kept]
+
+
+def _overlap(before: Sequence[object], after: Sequence[object]) -> int:
+    """The length of the longest end of `before` with which `after` starts."""
+    sizes = (n for n in range(len(after), 0, -1) if before[-n] == after[0])
+    return next((n for n in sizes if before[-n:] == after[:n]), 0)
 
 
 def _content(message: Json) -> str:

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import ExitStack, closing
+from functools import cache
 from urllib.parse import quote
 
 from atomic_agent.core.errors import AgentError, UsageError
@@ -19,6 +20,7 @@ class Home(ExitStack):
         super().__init__()
         self.path = os.path.realpath(os.path.expanduser(path or "~"))
         self._own = self.path == os.path.realpath(os.path.expanduser("~"))
+        self._located = cache(self._locate)  # thousands of conversations share a few folders
         if not os.path.isdir(self.path):
             raise UsageError(f"There is no folder {path}. Name a home folder with --home.")
 
@@ -33,8 +35,9 @@ class Home(ExitStack):
 
     def locate(self, stored: object) -> str:
         """Where a stored path is now, as a home may have been copied from another machine."""
-        if not isinstance(stored, str) or not stored:
-            return self.path
+        return self._located(stored) if stored and isinstance(stored, str) else self.path
+
+    def _locate(self, stored: str) -> str:
         if not within(stored, self.path) and (old := ANY_HOME.match(stored.replace("\\", "/"))):
             moved = self.path + stored[old.end() :].replace("\\", "/")
             if stored.startswith("~") or os.path.exists(moved):

@@ -10,12 +10,12 @@ MIGRATIONS = [
 
 
 class Ledger:
-    """Reading never makes the file, and in a dry run nor does writing."""
+    """Only `save` makes the file. Marks that are lost cost a second look, and nothing else."""
 
-    def __init__(self, state: str, source: str, dry_run: bool) -> None:
+    def __init__(self, state: str, source: str) -> None:
         self._path = os.path.join(state, "imports.sqlite")
         self._source = source
-        self._dry_run = dry_run
+        self._unsaved: dict[str, str] = {}
         self._database = connect(self._path, MIGRATIONS) if os.path.exists(self._path) else None
         query = "SELECT key, mark FROM imported WHERE source = ?"
         self._marks = dict(self._database.execute(query, [source])) if self._database else {}
@@ -28,9 +28,15 @@ class Ledger:
         return self._marks.get(key)
 
     def set(self, key: str, mark: str = "") -> None:
-        if not self._dry_run and self._marks.get(key) != mark:
+        if self._marks.get(key) != mark:
+            self._marks[key] = self._unsaved[key] = mark
+
+    def save(self) -> None:
+        """To be called only once what the marks stand for is stored."""
+        if self._unsaved:
             self._database = self._database or connect(self._path, MIGRATIONS)
-            self._database.execute(
-                "REPLACE INTO imported VALUES (?, ?, ?)", [self._source, key, mark]
-            )
-        self._marks[key] = mark
+            rows = ((self._source, *it) for it in self._unsaved.items())
+            with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
+                self._database.executemany("REPLACE INTO imported VALUES (?, ?, ?)", rows)
+            self._unsaved.clear()

@@ -152,10 +152,12 @@ def _agent(path: str, home: Home) -> Records:
     database = home.database(path)
     for row in rows(database, "auth_profile_store"):
         yield from _profiles(reading.record(row["store_json"]))
+    stamps = reading.stamps(database, "transcript_events", "seq")
     for window in rows(database, "session_windows"):
         if _is_chat(window.get("session_key")):
             id, title = window["session_id"], window.get("display_name")
-            yield Part("conversation", f"{path}: {id}", partial(_chat, database, id, title, home))
+            read = partial(_chat, database, id, title, home)
+            yield Part("conversation", f"{path}: {id}", read, stamps.get(id, ""))
 
 
 def _chat(database: sqlite3.Connection, id: str, title: str | None, home: Home) -> Records:

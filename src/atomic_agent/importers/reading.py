@@ -17,6 +17,7 @@ import msgspec
 from atomic_agent.core.errors import AgentError
 from atomic_agent.importers.records import Kind, Part, Record, Secret, Server, Skill
 from atomic_agent.importers.secrets import is_secret, strays
+from atomic_agent.knowledge.paths import entries
 from atomic_agent.knowledge.skills import skill_files
 
 TEXT_LIMIT = 64 << 20  # bytes of a file that is read whole, or of one record
@@ -36,15 +37,21 @@ def files(folder: str, *endings: str, depth: int = 0) -> Iterator[str]:
     for _ in range(depth + 1):
         # One that cannot be listed is yielded, so that reading it gets it named in the report.
         yield from (it for it in level if os.path.isdir(it) and not os.access(it, os.R_OK))
-        entries = [entry for place in level for entry in _entries(place)]
+        found = [(entry, real) for place in level for entry, real in _with_real_paths(place)]
         level = []
-        for entry in entries:
-            if entry.name[0] != "." and (real := os.path.realpath(entry.path)) not in seen:
+        for entry, real in found:
+            if entry.name[0] != "." and real not in seen:
                 seen.add(real)
                 if os.path.isdir(real) and entry.name != "node_modules":
                     level.append(entry.path)
                 elif entry.name.lower().endswith(endings) and os.path.isfile(real):
                     yield entry.path
+
+
+def _with_real_paths(folder: str) -> Iterator[tuple[os.DirEntry[str], str]]:
+    real = os.path.realpath(folder)
+    for it in _entries(folder):
+        yield it, os.path.realpath(it) if it.is_symlink() else os.path.join(real, it.name)
 
 
 def folders(folder: str) -> list[str]:
@@ -53,13 +60,13 @@ def folders(folder: str) -> list[str]:
 
 def named(folder: str, *names: str) -> list[str]:
     """Those of these files that exist, in any letter case."""
-    found = {it.name.lower(): it.path for it in _entries(folder) if os.path.isfile(it.path)}
-    return [found[name.lower()] for name in names if name.lower() in found]
+    here = entries(folder)
+    return [it.path for name in names if (it := here.get(name.lower())) and os.path.isfile(it)]
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name)
+    with contextlib.suppress(OSError), os.scandir(folder) as found:
+        return sorted(found, key=lambda entry: entry.name)
     return []
 
 
@@ -125,7 +132,7 @@ def _json(content: str) -> Any:
 def table(value: Any, *keys: str) -> Json:
     """The table at these keys. Anything else there counts as an empty one."""
     for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 
@@ -190,20 +197,30 @@ def zstd() -> Any:
 
 
 def rows(
-    database: sqlite3.Connection, name: str, rest: str = "", *values: object
+    database: sqlite3.Connection, name: str, rest: str = "", *values: object, columns: str = "*"
 ) -> Iterator[Json]:
     """All columns, since they vary by version, and nothing if this version has no such table."""
     if database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
-        yield from database.execute(f"SELECT * FROM {name} {rest}", values)
+        yield from database.execute(f"SELECT {columns} FROM {name} {rest}", values)
+
+
+def stamps(database: sqlite3.Connection, name: str, order: str) -> dict[str, str]:
+    """For each conversation in a table of messages, what changes whenever one is added."""
+    columns = f"session_id, count(*) || ' ' || max({order}) AS stamp"
+    found = rows(database, name, "GROUP BY session_id", columns=columns)
+    return {row["session_id"]: row["stamp"] for row in found}
 
 
 def moment(value: Any) -> float:
     """Seconds, from ISO text, seconds or milliseconds. 0 if it is none of them."""
-    with contextlib.suppress(ValueError, TypeError):
+    try:
         if isinstance(value, str) and not value.isdigit():
-            return datetime.fromisoformat(value).timestamp()
-        return float(value) / (1000 if float(value) > 1e11 else 1)
-    return 0.0
+            seconds = datetime.fromisoformat(value).timestamp()
+        else:
+            seconds = float(value) / (1000 if float(value) > 1e11 else 1)
+    except (ValueError, TypeError, OverflowError):
+        return 0.0
+    return seconds if 0 < seconds < 1e11 else 0.0  # a later time could not be shown
 
 
 def words(content: Any) -> str:
@@ -235,12 +252,12 @@ def skills(*places: str) -> Records:
         yield from map(Skill, skill_files(place, 5))
 
 
-def servers(entries: Json, **more: Any) -> Records:
-    return (Server(str(name), table(fields), **more) for name, fields in entries.items())
+def servers(listed: Json) -> Records:
+    return (Server(str(name), table(fields)) for name, fields in listed.items())
 
 
-def variables(entries: Json) -> Records:
-    for name, value in entries.items():
+def variables(values: Json) -> Records:
+    for name, value in values.items():
         if isinstance(value, str) and value:
             yield Secret(name, value, "key" if is_secret(name, value) else "setting")
 

@@ -31,8 +31,10 @@ PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]*(?:-----END [A-Z ]*-----)?"
 )
 
-_KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-.:").encode()
-_SHAPE = bytes(ord("k") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
+_WORD_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
+_SHAPE = bytes(ord("w") if byte in _WORD_CHARACTERS else ord(" ") for byte in range(256))
+_LONG = b"w" * 19  # every marked key has such a word
+_KEY_PIECE = re.compile(f"{KNOWN_KEY.pattern}|eyJ|AA", re.ASCII)
 
 
 def plain(name: str, value: str) -> bool:
@@ -98,18 +100,22 @@ class Censor:
         # A short word, such as "postgres" or "ollama", is more often something else.
         telling = {it for it in secrets if len(it) >= (16 if it.isalpha() else 8)}
         forms = telling | {json.dumps(it, ensure_ascii=False)[1:-1] for it in telling}
-        self._secrets = sorted(forms, key=len, reverse=True)
+        self._secrets = [(it, _long_words(it)) for it in sorted(forms, key=len, reverse=True)]
 
     def __call__(self, text: str) -> str:
-        for secret in self._secrets:
-            if secret in text:
-                text = text.replace(secret, WITHHELD)
+        # Looking in the long words first is many times faster than in all of the text.
+        words = _long_words(text)
+        for secret, its_words in self._secrets:
+            if (not its_words or its_words in words) and secret in text:
+                words = _long_words(text := text.replace(secret, WITHHELD))
         if "PRIVATE KEY" in text:
             text = PRIVATE_KEY.sub(WITHHELD, text)
-        # Trying the pattern on long words alone is many times faster than on all of the text.
-        shape, end = text.encode("ascii", "replace").translate(_SHAPE) + b" ", 0
-        while (start := shape.find(b"k" * 15, end)) >= 0:
-            end = shape.index(b" ", start)
-            if KNOWN_KEY.search(text, start, end):
-                return KNOWN_KEY.sub(WITHHELD, text)
-        return text
+        return KNOWN_KEY.sub(WITHHELD, text) if words and _KEY_PIECE.search(words) else text
+
+
+def _long_words(text: str) -> str:
+    shape, words, end = text.encode("ascii", "replace").translate(_SHAPE) + b" ", [], 0
+    while (start := shape.find(_LONG, end)) >= 0:
+        end = shape.index(b" ", start)
+        words.append(text[start:end])
+    return " ".join(words)

@@ -103,6 +103,15 @@ class Converter:
         return f"${{{name}}}"
 
 
+def left_out(server: Server) -> str:
+    """A remark, if the source hid some of its tools."""
+    lists = server.fields | table(server.fields, "tools")
+    narrowed = any(
+        lists.get(it) for it in ("enabled_tools", "disabled_tools", "include", "exclude")
+    )
+    return "All its tools are offered here; an approval rule can deny some." * narrowed
+
+
 def needed(server: McpServer) -> list[str]:
     """The variables that it cannot start without."""
     found = REFERENCE.finditer(msgspec.json.encode(server).decode())

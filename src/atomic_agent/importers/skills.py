@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,10 +11,8 @@ from atomic_agent.core.text import line
 from atomic_agent.importers.reading import text
 from atomic_agent.importers.records import Skill
 from atomic_agent.knowledge.front_matter import split
-from atomic_agent.knowledge.installing import contents, install_skill
-from atomic_agent.knowledge.skills import FILE, SIZE_LIMIT, parse_skill, read_skill
-
-Files = dict[str, bytes]
+from atomic_agent.knowledge.installing import Files, read_files
+from atomic_agent.knowledge.skills import FILE, SIZE_LIMIT, parse_skill
 
 
 def gather(skill: Skill) -> tuple[str, Files, set[str]]:
@@ -26,8 +23,7 @@ def gather(skill: Skill) -> tuple[str, Files, set[str]]:
     parsed, _ = parse_skill(content, name)
     if "\0" in body:
         raise AgentError("It is not text.")
-    paths = {} if skill.alone else {it: path for it, path in contents(folder) if path != skill.path}
-    files = {it: Path(path).read_bytes() for it, path in paths.items()}
+    files, programs = ({}, set[str]()) if skill.alone else read_files(folder)
     files[FILE] = Path(skill.path).read_bytes()
     if parsed.problem or skill.manual:  # other agents ask less of the front matter
         fields = fields or {}
@@ -39,7 +35,7 @@ def gather(skill: Skill) -> tuple[str, Files, set[str]]:
         parsed, files[FILE] = parse_skill(content, name)[0], content.encode()
     if parsed.problem or len(files[FILE]) > SIZE_LIMIT:
         raise AgentError(parsed.problem or f"Its {FILE} is over {SIZE_LIMIT // 1000} kB.")
-    return parsed.id, files, {it for it, path in paths.items() if os.stat(path).st_mode & 0o100}
+    return parsed.id, files, programs
 
 
 def censored(files: Files, censor: Callable[[str], str]) -> Files:
@@ -49,17 +45,3 @@ def censored(files: Files, censor: Callable[[str], str]) -> Files:
         for name, data in files.items()
         if not re.fullmatch(r"\.env(\.(?!example|sample|template).*)?", os.path.basename(name))
     }
-
-
-def held(folder: str) -> Files:
-    return {name: Path(path).read_bytes() for name, path in contents(folder)}
-
-
-def install(state: str, name: str, files: Files, programs: set[str]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        for file, data in files.items():
-            path = Path(scratch, name, file)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-            path.chmod(0o700 if file in programs else 0o600)
-        install_skill(state, read_skill(os.path.join(scratch, name, FILE)), overwrite=True)

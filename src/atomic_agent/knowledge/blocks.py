@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from atomic_agent.core.messages import Message, User
+from atomic_agent.core.messages import Message, ToolResult, User
 
 PROFILE, RULES, UNLISTED, NOTES = "user-profile", "project-rules", "unlisted", "recalled-notes"
 # Those that hold for the whole conversation, unlike notes, which belong to one request.
@@ -13,6 +13,8 @@ _TAGS = f"{PROFILE}|{RULES}|{UNLISTED}"
 # It meets whatever a user has pasted, so no two tries go over the same text. The group is not
 # possessive, since Python 3.11 gets that wrong before 3.11.5.
 STANDING = rf"(?m)(?<!\n)\n*+^(<({_TAGS})\b.*>\n(?:(?!</?(?:{_TAGS})\b).*\n)+</\2>)$"
+SKILL = r'(?m)^<skill name="([^"\n]+)"( project)?>$'
+WITHDRAWN = "[This skill is no longer trusted.]"
 GAP = "\n[… cut to fit …]\n"
 
 
@@ -51,6 +53,22 @@ def with_blocks(messages: Sequence[Message], blocks: Sequence[str]) -> list[Mess
             kept[index] = replace(message, text="\n".join([message.text, *blocks]))
             break
     return kept
+
+
+def without_skill(message: Message, named: set[str], trusted: set[str]) -> Message:
+    """Without a project's skill that was loaded or invoked in it, unless that is `trusted`.
+
+    A skill is a project's if it says so, or is among the `named`.
+    """
+    if isinstance(message, ToolResult):
+        holds = message.text.startswith("<skill ")
+    else:
+        holds = isinstance(message, User) and "\n</skill>" in message.text
+    found = re.search(SKILL, message.text) if holds else None
+    if not found or found[1] in trusted or not (found[2] or found[1] in named):
+        return message
+    _, closed, rest = message.text.rpartition("</skill>")
+    return replace(message, text=message.text[: found.start()] + WITHDRAWN + rest * bool(closed))
 
 
 def fit(text: str, room: int) -> str:

@@ -1,12 +1,15 @@
 """Installing skills from a folder or a git repository, and removing them."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.text import gist
@@ -14,6 +17,7 @@ from atomic_agent.core.workspace import within
 from atomic_agent.knowledge.skills import (
     FILE,
     Skill,
+    contents,
     installed,
     read_skill,
     skill_files,
@@ -21,10 +25,48 @@ from atomic_agent.knowledge.skills import (
 )
 from atomic_agent.store.state import make_private
 
-SIZE_LIMIT = 50 << 20
-FILE_LIMIT = 5000
 CLONE_TIMEOUT = 300
-LEFT_OUT = frozenset({".git", "node_modules", "__pycache__", ".venv", ".DS_Store"})
+
+Files = dict[str, bytes]  # by name within a skill's folder
+
+
+class Shelf:
+    """The user's skills. Changing one touches no folder but its own, and none behind a link."""
+
+    def __init__(self, state: str) -> None:
+        self._home = skills_folder(state)
+        self._folders: dict[str, list[str]] = defaultdict(list)
+        for skill in installed(state):
+            self._folders[skill.id.lower()].append(skill.folder)
+
+    def folders(self, name: str) -> list[str]:
+        return self._folders[name.lower()]
+
+    def check_ours(self, name: str) -> None:
+        """Raises unless the skill of that name, if there is one, may be removed or replaced."""
+        for folder in self.folders(name):
+            if not within(os.path.realpath(os.path.dirname(folder)), os.path.realpath(self._home)):
+                raise AgentError(f"{name} is kept behind a link. Remove {folder} by hand.")
+
+    def put(self, name: str, files: Files, programs: Collection[str]) -> Skill:
+        """Whole or not at all, in place of any skill of that name."""
+        self.check_ours(name)
+        make_private(self._home)
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=self._home) as draft:
+            for file, data in files.items():
+                path = Path(draft, "skill", file)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+                path.chmod(0o700 if file in programs else 0o600)
+            for number, folder in enumerate(self.folders(name)):
+                os.rename(folder, os.path.join(draft, str(number)))
+            # Its name may be that of another skill's folder, or of a folder of skills.
+            usual = os.path.join(self._home, name)
+            places = itertools.chain([usual], (f"{usual}-{it}" for it in itertools.count(2)))
+            target = next(it for it in places if not os.path.lexists(it))
+            os.rename(os.path.join(draft, "skill"), target)
+        self._folders[name.lower()] = [target]
+        return read_skill(os.path.join(target, FILE))
 
 
 def install(state: str, source: str, overwrite: bool = False) -> list[Skill]:
@@ -33,78 +75,50 @@ def install(state: str, source: str, overwrite: bool = False) -> list[Skill]:
     Returns each as installed, or with the `problem` that kept it out.
     """
     with _fetched(source) as (folder, boundary):
-        found = [read_skill(path) for path in skill_files(folder, 4)]
+        paths = list(skill_files(folder, 4))
         for hidden in (".agents", ".claude"):
-            found += map(read_skill, skill_files(os.path.join(folder, hidden, "skills")))
-        if not found:
+            paths += skill_files(os.path.join(folder, hidden, "skills"))
+        if not paths:
             raise UsageError(f"{source} holds no {FILE}. Name a skill's folder.")
-        results = []
-        for skill in found:
-            try:
-                results.append(install_skill(state, skill, overwrite, boundary))
-            except AgentError as error:
-                results.append(Skill(skill.id, path=skill.path, problem=str(error)))
-        return results
+        shelf, results = Shelf(state), {}
+        for skill in map(read_skill, paths):
+            # A repository often has each skill once more for each agent.
+            key = skill.path if skill.problem else skill.id.lower()
+            if key not in results:
+                try:
+                    results[key] = _install(shelf, skill, overwrite, boundary)
+                except AgentError as error:
+                    results[key] = Skill(skill.id, path=skill.path, problem=str(error))
+        return list(results.values())
 
 
-def install_skill(state: str, skill: Skill, overwrite: bool = False, boundary: str = "") -> Skill:
-    """Copy one skill's folder, whole or not at all. No link is followed out of `boundary`."""
-    if skill.problem:
-        raise UsageError(f"{skill.path}: {skill.problem}")
-    home = skills_folder(state)
-    target = os.path.join(home, skill.id)
-    old = [it.folder for it in installed(state) if it.id.lower() == skill.id.lower()]
-    old += [target] if os.path.lexists(target) and target not in old else []
-    if old and not overwrite:
-        raise AgentError(f"{skill.id} is installed already. Pass --overwrite to replace it.")
-    if boundary and not within(os.path.realpath(skill.path), boundary):
+def _install(shelf: Shelf, skill: Skill, overwrite: bool, boundary: str) -> Skill:
+    if not within(os.path.realpath(skill.path), boundary):
         raise UsageError(f"{skill.id} is a link that leads out of its source. Name its target.")
-    make_private(home)
-    with tempfile.TemporaryDirectory(prefix=".new-", dir=home) as draft:
-        for name, path in contents(skill.folder, boundary):
-            copy = os.path.join(draft, "skill", FILE if path == skill.path else name)
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            shutil.copy(path, copy)
-        for number, folder in enumerate(old):
-            os.rename(folder, os.path.join(draft, str(number)))
-        os.rename(os.path.join(draft, "skill"), target)
-    return read_skill(os.path.join(target, FILE))
+    if skill.problem:
+        raise UsageError(f"{os.path.relpath(skill.path, boundary)}: {skill.problem}")
+    if shelf.folders(skill.id) and not overwrite:
+        raise AgentError(f"{skill.id} is installed already. Pass --overwrite to replace it.")
+    return shelf.put(skill.id, *read_files(skill.folder, boundary))
 
 
 def uninstall(state: str, name: str) -> None:
-    folders = [it.folder for it in installed(state) if it.id.lower() == name.lower()]
-    if not folders:
+    shelf = Shelf(state)
+    if not shelf.folders(name):
         raise UsageError(f"No skill {name} is installed. See `atomic-agent skill list`.")
-    for folder in folders:
+    shelf.check_ours(name)
+    for folder in shelf.folders(name):
         # A link is the user's way to keep a skill elsewhere, and what it leads to stays.
-        if os.path.islink(folder):
-            os.unlink(folder)
-        elif os.path.realpath(folder).startswith(os.path.realpath(skills_folder(state)) + os.sep):
-            shutil.rmtree(folder)
-        else:
-            raise AgentError(f"{name} was not installed by this program. Remove {folder} by hand.")
+        (os.unlink if os.path.islink(folder) else shutil.rmtree)(folder)
 
 
-def contents(folder: str, boundary: str = "") -> list[tuple[str, str]]:
-    """A skill's files, as names within it and paths. Links that dangle or loop are left out."""
-    files, seen, size = [], set(), 0
-    for place, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(place)
-        if real in seen or (boundary and not within(real, boundary)):
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(set(folders) - LEFT_OUT)
-        for path in (os.path.join(place, name) for name in sorted(set(names) - LEFT_OUT)):
-            if os.path.isfile(path) and (not boundary or within(os.path.realpath(path), boundary)):
-                files.append((os.path.relpath(path, folder), path))
-                size += os.path.getsize(path)
-        if size > SIZE_LIMIT or len(files) > FILE_LIMIT:
-            raise UsageError(
-                f"{folder} is too large for a skill: "
-                f"over {FILE_LIMIT:,} files or {SIZE_LIMIT >> 20} MiB."
-            )
-    return files
+def read_files(folder: str, boundary: str = "") -> tuple[Files, set[str]]:
+    """A skill's files, and which of them are programs."""
+    paths = {
+        FILE if it.upper() == FILE.upper() else it: path for it, path in contents(folder, boundary)
+    }
+    programs = {name for name, path in paths.items() if os.stat(path).st_mode & 0o100}
+    return {name: Path(path).read_bytes() for name, path in paths.items()}, programs
 
 
 @contextlib.contextmanager

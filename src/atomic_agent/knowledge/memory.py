@@ -6,7 +6,7 @@ import sqlite3
 import time
 import unicodedata
 from binascii import crc32
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
@@ -91,7 +91,8 @@ class Memory:
             yield database
 
     def facts(self) -> list[Fact]:
-        return [fact for fact in self._latest() if fact.value is not None]
+        latest = "SELECT key, value, time, source, max(id) FROM facts GROUP BY key"
+        return [Fact(*row[:4]) for row in self._rows(latest) if row[1] is not None]
 
     def history(self, key: str | None = None) -> list[Fact]:
         """Every version of one fact, or of all, oldest first."""
@@ -111,11 +112,10 @@ class Memory:
         """Pin a fact. Returns whether that changed anything."""
         key, value = check_fact(key, value)
         with self.transaction() as database:
-            current = {fact.id: fact.value or "" for fact in self.facts()}
-            if current.get(key) == value:
+            facts = {fact.id: fact for fact in self.facts()}
+            if key in facts and facts[key].value == value:
                 return False
-            size = sum(len(name) + len(it) + 4 for name, it in (current | {key: value}).items())
-            if size > PROFILE_LIMIT:
+            if size((facts | {key: Fact(key, value, 0, source)}).values()) > PROFILE_LIMIT:
                 raise AgentError(
                     f"Facts hold at most {PROFILE_LIMIT:,} characters in all. "
                     "Remove one, or save this as a note."
@@ -183,15 +183,15 @@ class Memory:
             return []
         return self._open().execute(query, values).fetchall()
 
-    def _latest(self) -> list[Fact]:
-        query = "SELECT key, value, time, source, max(id) FROM facts GROUP BY key"
-        return [Fact(*row[:4]) for row in self._rows(query)]
-
     def _add_version(
         self, database: sqlite3.Connection, key: str, value: str | None, source: str
     ) -> None:
         row = [key, value, time.time(), source]
         database.execute("INSERT INTO facts VALUES (NULL, ?, ?, ?, ?)", row)
+
+
+def size(facts: Iterable[Fact]) -> int:
+    return sum(len(fact.id) + len(fact.value or "") + 4 for fact in facts)
 
 
 def show_facts(facts: Sequence[Fact]) -> str:

@@ -85,7 +85,7 @@ class Project:
         """Subfolders are searched only as trust is given, so new rules are met on the way."""
         parts = path.split("/")
         for depth, name in enumerate(parts, 1):
-            if name.startswith(".") or name in rules.NOT_OURS:
+            if not rules.ours(name):
                 return
             if (folder := "/".join(parts[:depth])) not in self._looked:
                 self._looked.add(folder)

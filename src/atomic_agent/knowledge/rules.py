@@ -4,6 +4,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.workspace import shown, within
@@ -14,7 +15,7 @@ from atomic_agent.store.text import SIZE_LIMIT, read_text
 NAMES = ("agents.md", "agent.md", "claude.md", ".claude/claude.md")
 ROOT_NAMES = (*NAMES, "gemini.md", ".cursorrules", ".github/copilot-instructions.md")
 IMPORT_DEPTH = 4
-MOST_FOLDERS = 20_000
+MOST_FOLDERS = 100_000
 NOT_OURS = frozenset({"node_modules", "venv", "site-packages", "target", "dist", "__pycache__"})
 
 
@@ -36,14 +37,21 @@ def winners(root: str, folder: str = "") -> list[str]:
 
 def subfolders(root: str) -> Iterator[str]:
     """Those that may have rules of their own, nearest first."""
-    waiting = deque([root])
+    waiting, telling = deque([root]), {name.partition("/")[0] for name in NAMES}
     for _ in range(MOST_FOLDERS):
-        for name, entry in entries(waiting.popleft()).items():
-            if entry.is_dir(follow_symlinks=False) and name[0] != "." and name not in NOT_OURS:
-                waiting.append(entry.path)
         if not waiting:
             return
-        yield shown(waiting[0], root)
+        with suppress(OSError), os.scandir(folder := waiting.popleft()) as found:
+            for entry in found:
+                if (name := entry.name.lower()) in telling:
+                    yield shown(os.path.join(folder, name), root).rpartition("/")[0]
+                elif entry.is_dir(follow_symlinks=False) and ours(name):
+                    waiting.append(entry.path)
+
+
+def ours(folder: str) -> bool:
+    """Whether a folder of that name is the project's own work, and so may have rules."""
+    return not folder.startswith(".") and folder.lower() not in NOT_OURS
 
 
 def scope(name: str) -> str:

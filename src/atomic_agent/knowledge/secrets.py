@@ -6,9 +6,9 @@ import re
 KNOWN_KEY = re.compile(
     r"(?<![A-Za-z0-9])(?:"
     r"sk-(?=[\w-]{0,80}[0-9A-Z])[\w-]{16,}|[sr]k_(?:live|test)_\w{16,}"
-    r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}"
+    r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{14,}"
     r"|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|(?:hf_|gsk_|npm_|xai-|pplx-)[A-Za-z0-9]{24,}"
-    r"|pypi-Ag[\w-]{30,}|\d{8,12}:AA[\w-]{30,}|(?<![_-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"
+    r"|pypi-Ag[\w-]{30,}|\d{8,12}:AA[\w-]{30,}|(?<![_-])eyJ[\w-]{8,}\.eyJ[\w-]{16,}\.[\w-]{8,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY)",
     re.ASCII,
 )

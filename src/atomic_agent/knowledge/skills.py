@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.workspace import within
 from atomic_agent.knowledge.paths import entries
 from atomic_agent.store.files import publish
 from atomic_agent.store.text import read_text
@@ -16,6 +17,8 @@ from atomic_agent.store.text import read_text
 FILE = "SKILL.md"
 SIZE_LIMIT = 200_000  # bytes of one SKILL.md
 DEPTH = 3  # skills may be sorted into folders
+FOLDER_LIMIT, MOST_FILES = 50 << 20, 5000  # of a whole skill
+LEFT_OUT = frozenset({".git", "node_modules", "__pycache__", ".venv", ".DS_Store"})
 
 
 class Skill(Struct, frozen=True):
@@ -72,7 +75,7 @@ def instructions(skill: Skill, text: str | None = None) -> str:
         raise UsageError(f"The skill {skill.id} cannot be used. {skill.path}: {skill.problem}")
     _, body = parse_skill(text or skill_text(skill.path), skill.id)
     where = f"\nIts files are in {skill.folder}." if len(os.listdir(skill.folder)) > 1 else ""
-    return f'<skill name="{skill.id}">\n{body}{where}\n</skill>'
+    return f'<skill name="{skill.id}"{" project" * skill.project}>\n{body}{where}\n</skill>'
 
 
 def skill_files(folder: str, depth: int = DEPTH) -> Iterator[str]:
@@ -94,6 +97,32 @@ def _found(folder: str, depth: int) -> Iterator[tuple[str, os.stat_result]]:
         for name, entry in sorted(found.items()):
             if name[0] != "." and name != "node_modules" and entry.is_dir():
                 yield from _found(entry.path, depth - 1)
+
+
+def contents(folder: str, boundary: str = "") -> list[tuple[str, str]]:
+    """A skill's files, as names within it and paths.
+
+    Links that dangle, loop or lead out of `boundary` are left out.
+    """
+    files, seen, size, top = [], set(), 0, os.path.join(folder, "")
+    for place, folders, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(place)
+        if real in seen or (boundary and not within(real, boundary)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(set(folders) - LEFT_OUT)
+        for path in (os.path.join(place, name) for name in sorted(set(names) - LEFT_OUT)):
+            out = boundary and os.path.islink(path) and not within(os.path.realpath(path), boundary)
+            if os.path.isfile(path) and not out:
+                files.append((path.removeprefix(top), path))
+                size += os.path.getsize(path)
+        if size > FOLDER_LIMIT or len(files) > MOST_FILES:
+            raise UsageError(
+                f"{folder} is too large for a skill: "
+                f"over {MOST_FILES:,} files or {FOLDER_LIMIT >> 20} MiB."
+            )
+    return files
 
 
 def skills_folder(state: str) -> str:

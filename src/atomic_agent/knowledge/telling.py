@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from atomic_agent.core.errors import ModelError
 from atomic_agent.core.events import HistoryRewritten, MessageAdded, ToolStarted, TurnStarted
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Message, ToolResult, User
+from atomic_agent.core.messages import Message, User
 from atomic_agent.core.model import Model, Request, window_of
 from atomic_agent.core.text import listed
 from atomic_agent.core.workspace import shown, within
@@ -29,7 +29,6 @@ CATALOG = 4000  # characters for skills, and as many for MCP servers
 # So many characters fit any window, and the server is not asked for it.
 SMALL_LOCAL, SMALL_CLOUD = 1000, 8000
 SKILLS = " project-skills="  # names them in a block, so that a later turn can tell what has gone
-WITHDRAWN = "[This skill is no longer trusted.]"
 # Why history was rewritten.
 REMOVED, UNTRUSTED, RESTORED = "a fact was removed", "trust was withdrawn", "rules were restored"
 
@@ -133,16 +132,11 @@ class Telling:
         valid = {f"<{RULES}{label(item)}>" for item in self._project.rules([self._model.info])}
         stale = any(it.startswith(f"<{RULES}") and it not in valid for it in told)
         named = {name for it in told for name in it.partition(SKILLS)[2].strip('">').split()}
-        gone = {f'<skill name="{name}">' for name in named - {it.id for it in self._project.skills}}
-        if not (stale or gone):
+        trusted = {it.id for it in self._project.skills}
+        kept = [blocks.without_skill(it, named, trusted) for it in messages]
+        if not (stale or named - trusted) and kept == list(messages):
             return messages
-        kept = [
-            replace(it, text=WITHDRAWN)
-            if isinstance(it, ToolResult) and opening(it.text) in gone
-            else it
-            for it in blocks.without_blocks(messages)
-        ]
-        return self._rewrite(messages, kept, UNTRUSTED)
+        return self._rewrite(messages, blocks.without_blocks(kept), UNTRUSTED)
 
     def _rewrite(
         self, old: Sequence[Message], new: Sequence[Message], why: str

@@ -12,7 +12,14 @@ from atomic_agent.core.private import secret
 from atomic_agent.core.workspace import shown
 from atomic_agent.gate.rules import Rule
 from atomic_agent.knowledge import rules
-from atomic_agent.knowledge.skills import Skill, installed, parse_skill, skill_files, skills_folder
+from atomic_agent.knowledge.skills import (
+    Skill,
+    contents,
+    installed,
+    parse_skill,
+    skill_files,
+    skills_folder,
+)
 from atomic_agent.store.approval_rules import RuleFiles
 from atomic_agent.store.files import publish
 from atomic_agent.store.versioned import read_versioned
@@ -114,10 +121,10 @@ class Trust:
 
     def _closed(self, path: str) -> bool:
         """Whether the user's approval rules keep models from reading a file."""
-        denied = [
-            Rule("deny", path=it) for it in self._rules.current().paths("read", self.root, "deny")
-        ]
-        return secret(shown(path, self.root)) or any(rule.holds(path) for rule in denied)
+        denied = self._rules.current().paths("read", self.root, "deny")
+        return secret(shown(path, self.root)) or any(
+            Rule("deny", path=it).holds(path) for it in denied
+        )
 
     def _names(self, digests: dict[str, str], deep: bool) -> list[str]:
         known = {rules.scope(name) for name in digests if self._kind(name) == "rules"}
@@ -159,14 +166,11 @@ class Trust:
     def _others(self, path: str) -> dict[str, bytes]:
         import hashlib
 
-        folder, digests = os.path.dirname(path), {}
-        if len(os.listdir(folder)) > 1:
-            from atomic_agent.knowledge.installing import contents
-
-            for name, other in contents(folder, self.root):
-                if other != path:
-                    with open(other, "rb") as file:
-                        digests[name] = hashlib.file_digest(file, "sha256").digest()
+        digests = {}
+        for name, other in contents(os.path.dirname(path), self.root):
+            if other != path:
+                with open(other, "rb") as file:
+                    digests[name] = hashlib.sha256(file.read()).digest()
         return digests
 
     def _record(self) -> Record:
