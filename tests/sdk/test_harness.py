@@ -1,6 +1,7 @@
 """The harness over real HTTP: models and credentials, tools, snapshots and many sessions."""
 
 import asyncio
+import contextvars
 import dataclasses
 import json
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +20,7 @@ from support.scripted import Say, call
 from atomic_agent import (
     Harness,
     HostTool,
+    Image,
     ModelSettings,
     Provider,
     Suspend,
@@ -199,6 +202,10 @@ async def test_a_typed_function_is_a_tool():
         (lambda: HostTool("a", "", {"type": "objekt"}), "not valid JSON Schema"),
         (lambda: HostTool("a", "", {"type": "array"}), "object"),
         (lambda: tool(lambda untyped: 1), "with a type"),
+        (
+            lambda: Harness(model=ScriptedModel()).session().stream("Go.", output_schema=Path),
+            "JSON",
+        ),
         (lambda: Harness(model=ScriptedModel(), tools=[print]), "@tool"),
         (
             lambda: Harness(
@@ -235,6 +242,57 @@ async def test_output_can_be_a_type_or_no_object(wanted, arguments, value):
     model = ScriptedModel(testing.call("submit_result"), testing.call("submit_result", **arguments))
     result = await Harness(model=model).session().run("Go.", output_schema=wanted)
     assert (result.output, len(model.requests)) == (value, 2)
+
+
+class Step(pydantic.BaseModel):
+    title: str = pydantic.Field(min_length=2)
+    then: list["Step"] = []
+
+
+class Route(pydantic.BaseModel):
+    first: Step
+
+
+@pytest.mark.parametrize("wanted", [Step, Route])
+async def test_pydantic_models_are_arguments_results_and_outputs(wanted):
+    @tool
+    def follow(route: Route):
+        return route.first.then
+
+    step = {"title": "Go", "then": [{"title": "Stop", "then": []}]}
+    final = step if wanted is Step else {"first": step}
+    model = ScriptedModel(
+        testing.call("follow", route={"first": {"title": "x"}}),
+        testing.call("follow", route={"first": step}),
+        testing.call("submit_result", **final),
+    )
+    result = await Harness(model=model, tools=[follow]).session().run("Go.", output_schema=wanted)
+    assert "$.route.first.title" in model.results[0].text
+    assert json.loads(model.results[1].text) == step["then"]
+    assert result.output == wanted(**final)
+
+
+async def test_slow_plain_functions_hold_up_no_other_session():
+    count, user = 40, contextvars.ContextVar("user")
+    everyone = threading.Barrier(count, timeout=30)
+
+    def reply(request):
+        return request.messages[-1].text if request.messages[1:] else testing.call("wait")
+
+    async def one(name):
+        user.set(name)
+        return (await harness.session().run("Go.")).text
+
+    wait = HostTool("wait", "", {}, lambda _: (everyone.wait(), user.get())[1])
+    harness = Harness(model=ScriptedModel(*[reply] * 2 * count), tools=[wait])
+    names = [*map(str, range(count))]
+    assert await asyncio.gather(*map(one, names)) == names
+
+
+async def test_an_image_needs_no_words():
+    model = ScriptedModel("A cat.")
+    await Harness(model=model).session().run("", images=[Image("image/png", b"png")])
+    assert model.requests[0].messages[0].text and model.requests[0].messages[0].images
 
 
 SECOND_PROCESS = """

@@ -49,7 +49,7 @@ class Access:
     ) -> None:
         if auth not in get_args(Auth):
             raise UsageError(f"Unknown auth mode {auth!r}. Use {', '.join(get_args(Auth))}.")
-        if auth == "auto" and bind is not None and not _private(bind):
+        if auth == "auto" and bind is not None and not (bind == "::1" or loopback(f"//{bind}")):
             raise UsageError(
                 f"auto lends the operator's own keys, so it is refused on {bind or 'all addresses'}"
                 ". Listen on 127.0.0.1, or use ai-gateway."
@@ -61,6 +61,7 @@ class Access:
         self._opened: dict[str, Adapter] = {}
         self._listings: dict[str, asyncio.Task[list[str]]] = {}
         self._known = set(declared)
+        self.keys = {it.api_key for it in providers.values() if it.api_key}
 
     def adopt(self, model: Model) -> str:
         self._given[model.info.ref] = model
@@ -121,6 +122,7 @@ class Access:
         cloud = built.vendor in PRESETS and PRESETS[built.vendor].cloud
         if cloud and not provider.api_key and not loopback(built.server.base_url):
             raise UsageError(f"{ref} needs a key. Pass one as Provider(api_key=...).")
+        self.keys.update(filter(None, [provider.api_key]))
         return built
 
     def _provider(self, name: str) -> Provider:
@@ -158,12 +160,3 @@ def _operators(name: str, given: Provider | None) -> Provider:
     if own.api_key_env or (name in PRESETS and PRESETS[name].cloud and not provider.base_url):
         raise UsageError(f"{name} needs a key. Set {registry.key_names(name, config)[0]}.")
     return provider
-
-
-def _private(host: str) -> bool:
-    from ipaddress import ip_address
-
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

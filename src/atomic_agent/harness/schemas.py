@@ -1,4 +1,4 @@
-"""JSON Schema: making one from a Python type, and checking a value against one."""
+"""Python types and values as JSON Schema and JSON, and back. pydantic's models bring their own."""
 
 from functools import lru_cache
 from itertools import islice
@@ -13,16 +13,45 @@ from atomic_agent.core.text import line
 
 def schema_of(kind: Any) -> Json:
     """The type's schema, with its own fields at the top, where providers look for them."""
+    theirs: Json = {}
+
+    def of_model(it: Any) -> Json:
+        if not hasattr(it, "model_json_schema"):
+            raise UsageError(
+                f"{it} has no JSON form. Use JSON's own types, dataclasses, TypedDicts or pydantic."
+            )
+        found: Json = it.model_json_schema()
+        theirs.update(found.pop("$defs", {}))
+        return found
+
     try:
-        (top,), named = msgspec.json.schema_components([kind])
+        (top,), named = msgspec.json.schema_components([kind], schema_hook=of_model)
     except TypeError as error:
-        raise UsageError(f"{error}. Use JSON's own types, dataclasses or TypedDicts.") from None
+        raise UsageError(f"{kind} has no JSON Schema: {error}.") from None
+    named |= theirs
     if reference := top.get("$ref"):
         name = reference.rpartition("/")[2]
         top = {key: it for key, it in named[name].items() if key != "title"}
         if msgspec.json.encode(reference) not in msgspec.json.encode(named):
             del named[name]
     return top | ({"$defs": named} if named else {})
+
+
+def convert(value: object, kind: Any, owner: str) -> Any:
+    """JSON data as a value of that type."""
+    try:
+        return msgspec.convert(
+            value, kind, strict=False, str_keys=True, dec_hook=lambda to, it: to.model_validate(it)
+        )
+    except msgspec.ValidationError as error:
+        raise ToolError(f"Bad arguments for {owner}: {error}") from None
+
+
+def as_json(value: object) -> str:
+    def plain(it: Any) -> object:
+        return it.model_dump(mode="json") if hasattr(it, "model_dump") else str(it)
+
+    return msgspec.json.encode(value, enc_hook=plain).decode()
 
 
 def require_schema(schema: Json, owner: str) -> None:

@@ -12,6 +12,7 @@ from atomic_agent.core.events import ToolFinished, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Image, Json
 from atomic_agent.core.model import Model, Request, price_of
+from atomic_agent.core.text import request_text
 from atomic_agent.core.tool import Outcome, Tool
 from atomic_agent.harness.access import Access
 from atomic_agent.harness.parts import Call, Part, Parts, Result, TurnError
@@ -32,8 +33,8 @@ from atomic_agent.loop.budget import Meter
 from atomic_agent.loop.steps import Loop, settle
 from atomic_agent.loop.transcript import Transcript
 from atomic_agent.loop.turn import conclude
+from atomic_agent.store.discreet import DiscreetLog
 
-PROMPT_LIMIT = 4_000_000  # characters, beyond any model's window
 GRACE = 10.0  # seconds that closing waits for the turn, and again for its tools
 STOPPED = "Stopped by the host."
 
@@ -73,7 +74,7 @@ class Session:
         budget: float | None,
     ) -> None:
         self.id = saved.id
-        self.log = Log(saved.events)
+        self.log = DiscreetLog(saved.events, None, settings.access.keys)
         self.system_prompt = system_prompt
         self.tools = tools
         self.skills = skills
@@ -99,8 +100,7 @@ class Session:
     @property
     def unfinished(self) -> bool:
         """Whether the latest turn has no end: it runs, is suspended, or was saved half-way."""
-        turn = self.log.turn()
-        return bool(turn) and not any(isinstance(event, TurnFinished) for event in turn)
+        return self.log.unfinished
 
     @property
     def pending(self) -> Call | None:
@@ -218,8 +218,7 @@ class Session:
         self, prompt: str, wanted: Json | type | None, ref: str | None, images: Sequence[Image]
     ) -> asyncio.Task[Result]:
         self._require_answered()
-        if not prompt.strip() or len(prompt) > PROMPT_LIMIT:
-            raise UsageError(f"A prompt needs between 1 and {PROMPT_LIMIT:,} characters.")
+        prompt = request_text(prompt, bool(images))
         ref = self._settings.model if ref is None else ref
         self._submit = None if wanted is None else Submit(wanted)
         settle(self.log)
@@ -264,6 +263,8 @@ class Session:
             model = await self._settings.model_for(ref, self.budget)
         except ModelError as error:
             return Result("failed", reason=str(error))
+        for key in self._settings.access.keys:  # this model's may be new
+            self.log.withhold(key)
         if started:
             self.log.append(started)
         try:

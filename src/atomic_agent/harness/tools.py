@@ -4,6 +4,8 @@ import asyncio
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any, get_type_hints
 
@@ -13,10 +15,13 @@ from msgspec import Struct
 from atomic_agent.core.errors import Halt, ToolError, UsageError
 from atomic_agent.core.messages import Image, Json
 from atomic_agent.core.tool import Context, Output, Tool, ToolSpec, schema, wire_name
-from atomic_agent.harness.schemas import require_schema, schema_of, validate
+from atomic_agent.harness.schemas import as_json, convert, require_schema, schema_of, validate
 
 RESULT_TOOL = "submit_result"
 SKILL_TOOL = "load_skill"
+
+# Made as they are needed. asyncio's own are so few that a few slow calls would stall all others.
+_THREADS = ThreadPoolExecutor(4096, "host-tool")
 
 
 class Suspend(Halt):
@@ -66,7 +71,7 @@ def tool(function: Callable[..., object]) -> HostTool:
     kind = msgspec.defstruct(f"{name}_arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
     async def run(arguments: Json) -> object:
-        typed = msgspec.structs.asdict(_convert(arguments, kind, name))
+        typed = msgspec.structs.asdict(convert(arguments, kind, name))
         return await call(partial(function, **typed))
 
     return HostTool(name, inspect.getdoc(function) or "", schema_of(kind), run)
@@ -89,8 +94,11 @@ def with_skills(tools: Iterable[HostTool], skills: Sequence[Skill]) -> list[Host
 
 
 async def call(function: Callable[[], object]) -> object:
-    is_async = inspect.iscoroutinefunction(function)
-    value = function() if is_async else await asyncio.to_thread(function)
+    if inspect.iscoroutinefunction(function):
+        value: object = function()
+    else:
+        loop = asyncio.get_running_loop()
+        value = await loop.run_in_executor(_THREADS, copy_context().run, function)
     return await value if inspect.isawaitable(value) else value
 
 
@@ -101,8 +109,9 @@ def output(value: object) -> Output:
     if isinstance(value, Image):
         return Output("", images=(value,))
     if isinstance(value, str):
-        return Output(value.encode(errors="replace").decode())  # JSON has no lone surrogates
-    return Output(msgspec.json.encode(value, enc_hook=str).decode())
+        # JSON has no lone surrogates.
+        return Output(value if value.isascii() else value.encode(errors="replace").decode())
+    return Output(as_json(value))
 
 
 class Hosted(Tool[Json]):
@@ -157,18 +166,11 @@ class Submit(Tool[Json]):
             raise ToolError(f"Bad arguments for {RESULT_TOOL}: value is required.")
         value = arguments["value"] if self._boxed else arguments
         validate(value, self.schema, RESULT_TOOL)
-        _convert(value, self._kind, RESULT_TOOL)
+        convert(value, self._kind, RESULT_TOOL)
         return Output("Accepted.", final=msgspec.json.encode(value).decode())
 
     def value(self, text: str) -> Any:
-        return _convert(msgspec.json.decode(text), self._kind, RESULT_TOOL)
-
-
-def _convert(value: object, kind: Any, owner: str) -> Any:
-    try:
-        return msgspec.convert(value, kind, strict=False, str_keys=True)
-    except msgspec.ValidationError as error:
-        raise ToolError(f"Bad arguments for {owner}: {error}") from None
+        return convert(msgspec.json.decode(text), self._kind, RESULT_TOOL)
 
 
 def _require_distinct(names: list[str], things: str) -> None:
