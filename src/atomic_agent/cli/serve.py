@@ -39,7 +39,7 @@ async def _serve(host: str, port: int, given: str, settings: dict[str, Any]) -> 
     key, server = given or new_secret(), Server(host, port)
     keyed = bearer(key)
     guarded = Guard(
-        application(settings),
+        application(settings, key),
         hosts=server.hosts,
         admit=lambda request: request.scope["path"] == "/health" or keyed(request),
         hint="Send the server's key as Authorization: Bearer KEY.",

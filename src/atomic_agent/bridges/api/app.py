@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
@@ -19,7 +20,8 @@ from atomic_agent.bridges.api.asked import Asked
 from atomic_agent.bridges.speech import Speech
 from atomic_agent.core import events as on
 from atomic_agent.core.errors import AgentError, UsageError
-from atomic_agent.core.messages import Json, User
+from atomic_agent.core.messages import Json
+from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.sessions import new_id
 from atomic_agent.web.guards import problem
 
@@ -31,8 +33,8 @@ HTTP_STATUS = {"denied": 403, "over_budget": 402}
 FAILED = 424
 
 
-def application(settings: Mapping[str, Any]) -> Starlette:
-    """`settings` are the keyword arguments of `Agent`."""
+def application(settings: Mapping[str, Any], key: str) -> Starlette:
+    """`settings` are the keyword arguments of `Agent`. `key`, the server's, is kept from turns."""
     busy: set[str] = set()
 
     async def complete(request: Request) -> Response:
@@ -41,17 +43,16 @@ def application(settings: Mapping[str, Any]) -> Starlette:
             if not re.fullmatch(r"\w[\w.:-]{0,127}", session, re.ASCII):
                 raise UsageError("A session id has up to 128 letters, digits or _.:- characters.")
             asked = Asked.parse(await request.body())
-            prompt, history = asked.request(), asked.history()
             if session in busy:
                 return problem(409, f"Conversation {session} is in a turn. Wait for its end.")
             chosen = {"model": asked.model} if "/" in asked.model else {}
             agent = Agent(**{**settings, **chosen}, session=session)
-        except AgentError as error:
-            return problem(400, str(error))
-        if history and not agent.log.events:
-            agent.log.append(on.HistoryRewritten(history, "the client sent earlier messages"))
+        except (AgentError, OSError, sqlite3.Error) as error:
+            return problem(400 if isinstance(error, UsageError) else 500, str(error))
+        if isinstance(agent.log, DiscreetLog):
+            agent.log.withhold(key)
         busy.add(session)
-        return _Completion(agent, asked, prompt, lambda: busy.discard(session))
+        return _Completion(agent, asked, lambda: busy.discard(session))
 
     async def models(request: Request) -> Response:
         model = {"id": NAME, "object": "model", "created": 0, "owned_by": NAME}
@@ -75,10 +76,8 @@ def application(settings: Mapping[str, Any]) -> Starlette:
 class _Completion(Response):
     """Runs the turn while it is sent, and stops it if the client leaves."""
 
-    def __init__(
-        self, agent: Agent, asked: Asked, prompt: User, release: Callable[[], None]
-    ) -> None:
-        self._agent, self._asked, self._prompt, self._release = agent, asked, prompt, release
+    def __init__(self, agent: Agent, asked: Asked, release: Callable[[], None]) -> None:
+        self._agent, self._asked, self._release = agent, asked, release
         self._head = {
             "id": f"chatcmpl-{os.urandom(12).hex()}",
             "created": int(time.time()),
@@ -112,7 +111,11 @@ class _Completion(Response):
     async def _run(self) -> on.TurnFinished:
         try:
             async with self._agent as agent:
-                return await agent.run(self._prompt.text, self._prompt.images)
+                if not agent.log.events and (history := self._asked.history):
+                    agent.log.append(
+                        on.HistoryRewritten(history, "the client sent earlier messages")
+                    )
+                return await agent.run(self._asked.request.text, self._asked.request.images)
         except Exception as error:  # a stream that has begun must still end in an error
             reason = str(error) if isinstance(error, AgentError) else f"It failed: {error!r}"
             return on.TurnFinished("failed", session=self._agent.session, reason=reason)
@@ -159,7 +162,7 @@ class _Completion(Response):
             yield _event(_error(result))
             return
         yield self._chunk([{"index": 0, "delta": {}, "finish_reason": "stop"}], turn=result)
-        if self._asked.stream_options and self._asked.stream_options.include_usage:
+        if self._asked.with_usage:
             yield self._chunk([], usage=_usage(result))
         yield b"data: [DONE]\n\n"
 

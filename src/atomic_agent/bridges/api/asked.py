@@ -7,9 +7,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from atomic_agent.agent import PROMPT_LIMIT
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.messages import Assistant, Image, Json, Message, User
+from atomic_agent.core.text import request_text
 
 DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 
@@ -49,7 +49,7 @@ class _StreamOptions(Struct):
     include_usage: bool | None = None
 
 
-class Asked(Struct):
+class _Body(Struct):
     """Settings for sampling are ignored: they belong to one request, and a turn makes many."""
 
     messages: list[_Said]
@@ -61,30 +61,43 @@ class Asked(Struct):
     functions: list[Any] | None = None
     response_format: Json | None = None
 
+
+class Asked(Struct):
+    request: User
+    history: list[Message]
+    model: str
+    stream: bool
+    with_usage: bool
+
     @classmethod
-    def parse(cls, body: bytes) -> "Asked":
+    def parse(cls, data: bytes) -> "Asked":
         try:
-            asked = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=cls)
+            body = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_Body)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise UsageError(f"This is not a Chat Completions request: {error}.") from None
-        if asked.tools or asked.functions:
+        if body.tools or body.functions:
             raise UsageError("The agent runs its own tools. Leave tools out, or use the SDK.")
-        if (asked.response_format or {}).get("type", "text") != "text" or asked.n not in (None, 1):
+        if (body.response_format or {}).get("type", "text") != "text" or body.n not in (None, 1):
             raise UsageError("A turn gives one answer, as text. Leave out n and response_format.")
-        if not asked.messages or asked.messages[-1].role != "user":
+        if not body.messages or body.messages[-1].role != "user":
             raise UsageError("The last message must be the user's request.")
-        return asked
+        *earlier, last = body.messages
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        return cls(
+            _request(last.read()), _history(earlier), body.model, bool(body.stream), with_usage
+        )
 
-    def request(self) -> User:
-        request = self.messages[-1].read()
-        if not request.text.strip() or len(request.text) > PROMPT_LIMIT:
-            raise UsageError(f"A request needs between 1 and {PROMPT_LIMIT:,} characters.")
-        return request
 
-    def history(self) -> list[Message]:
-        """The earlier messages. A system message cannot replace the agent's own prompt."""
-        history: list[Message] = []
-        for role, said in ((it.role, it.read()) for it in self.messages[:-1]):
-            if said.text.strip() or (said.images and role == "user"):
-                history.append(Assistant(said.text) if role == "assistant" else said)
-        return history
+def _request(said: User) -> User:
+    return User(request_text(said.text, bool(said.images)), said.images)
+
+
+def _history(messages: list[_Said]) -> list[Message]:
+    """A system message cannot replace the agent's own prompt, so it counts as the user's."""
+    history: list[Message] = []
+    for role, said in ((it.role, it.read()) for it in messages):
+        if said.text.strip():
+            history.append(Assistant(said.text) if role == "assistant" else said)
+        elif said.images and role == "user":
+            history.append(_request(said))
+    return history
