@@ -1,5 +1,7 @@
 import json
 import re
+import threading
+import time
 
 import pytest
 from hypothesis import given
@@ -126,6 +128,33 @@ def test_words_reject_a_card_and_commands_work_in_mid_turn(machine, server, api)
     stop(bot)
 
 
+def test_pictures_need_no_words_come_as_one_album_and_are_not_overtaken(machine, server, api):
+    def photo(**more):
+        return [{"file_id": "p", "file_unique_id": "p", "width": 1, "height": 1} | more]
+
+    def pictures():
+        return json.dumps(server.requests[-1]["messages"][-1]).count("data:image/png")
+
+    server.script("big", "One.", "Two.")
+    api.files["p"] = b"\x89PNG\r\n"
+    bot = start(machine, "--solo")
+    api.write(None, photo=photo())
+    api.awaited("One.")
+    assert pictures() == 1
+    api.write(None, photo=photo(), media_group_id="a")
+    api.write(None, photo=photo(), media_group_id="a", caption="Compare.")
+    api.write(None, photo=photo(file_size=10**8))
+    api.awaited("Two.")
+    api.awaited("too large")
+    assert (pictures(), len(api.sent("getFile"))) == (2, 3)
+    api.refuse = lambda method, _: time.sleep(0.3 * (method == "getFile"))
+    api.write(None, photo=photo())
+    api.write("What is it?")
+    until(lambda: "What is it?" in json.dumps(server.requests[-1]))
+    assert json.dumps(server.requests[-1]).count("data:image/png") == 4
+    stop(bot)
+
+
 def test_x5_a_long_reply_arrives_whole_and_in_order(machine, server, api):
     code = "\n".join(f"    print({n}, '🐝 <&>')" for n in range(150))
     before = "Some words. " * 250
@@ -173,6 +202,22 @@ def test_a_task_sends_its_result_once_even_if_telegram_was_down(machine, server,
     for _ in range(2):
         machine.cli("task", "worker", "--until-idle")
     assert [it["text"] for it in api.sent()] == [f"Task {id} (Report.): ok\nThe report."]
+
+
+def test_a_worker_that_is_killed_while_it_sends_loses_no_result(machine, server, api):
+    server.script("big")
+    (machine.state / "telegram.json").write_text(VERSION_1)
+    machine.cli("task", "create", "--message", "Report.", "--solo", "--notify", "telegram")
+    sending, killed = threading.Event(), threading.Event()
+    api.refuse = lambda *_: sending.set() or (killed.wait(60) and (502, "Bad Gateway", {}))
+    worker = machine.start("task", "worker")
+    assert sending.wait(60)
+    worker.kill()
+    finish(worker)
+    killed.set()
+    api.refuse = lambda *_: None
+    machine.cli("task", "worker", "--until-idle")
+    assert len(api.sent()) == 1
 
 
 def test_a_wrong_token_and_a_newer_file_get_one_line(machine, api):

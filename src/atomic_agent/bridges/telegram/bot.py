@@ -16,12 +16,12 @@ from telegram.ext import Updater
 from atomic_agent.bridges.telegram.chat import Chat
 from atomic_agent.bridges.telegram.pairing import TOKEN, Pairing
 from atomic_agent.bridges.telegram.sending import described, new_bot
-from atomic_agent.commands import attachments
-from atomic_agent.commands.registry import COMMANDS
+from atomic_agent.commands import attachments, registry
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.workspace.folder import existing_folder
 
 CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike
+ALBUM = 1.0  # seconds in which the rest of one arrives
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ class Bridge:
         self._pairing = Pairing.load(state)
         self._code = "".join(secrets.choice(CODE_LETTERS) for _ in range(10))
         self._handling: set[asyncio.Task[None]] = set()
+        self._albums: dict[object, list[Message]] = {}
+        self._in_order = asyncio.Lock()
 
     async def serve(self, pair: bool = False) -> None:
         """Until it is cancelled. With `pair`, the owner is forgotten first."""
@@ -63,7 +65,7 @@ class Bridge:
         updater = Updater(bot, updates)
         await updater.initialize()
         await bot.set_my_commands(
-            [(it.name, it.summary) for it in COMMANDS.values() if it.name != "trust"]
+            [(it.name, it.summary) for it in registry.COMMANDS.values() if it.name != "trust"]
         )
         await updater.start_polling(
             allowed_updates=["message", "callback_query"],
@@ -119,14 +121,32 @@ class Bridge:
             self._chat.say(f"Paired. Ask for anything in {self._root}, or send /help.")
 
     async def _message(self, message: Message) -> None:
-        text = re.sub(
-            rf"(?i)^(/[\w-]+)@{self._bot.username}\b", r"\1", message.text or message.caption or ""
-        )
-        if sent := message.document or (message.photo[-1] if message.photo else None):
-            data = await (await sent.get_file()).download_as_bytearray()
-            name = getattr(sent, "file_name", None) or "photo.jpg"
-            await self._chat.hear(*attachments.join(text, [attachments.read(name, bytes(data))]))
-        elif text:
-            await self._chat.hear(text)
-        else:
-            self._chat.say("Send text, a picture or a file. Nothing else can be read.")
+        if message.text and registry.parse(text := self._words(message)):
+            return await self._chat.hear(text)  # at once, whatever is still downloading
+        # An album comes as a message for each picture, and only one of them has the words.
+        album = self._albums.setdefault(name := message.media_group_id or message.id, [])
+        album.append(message)
+        if len(album) > 1:
+            return None
+        async with self._in_order:  # or words would overtake the file that they are about
+            if message.media_group_id:
+                await asyncio.sleep(ALBUM)
+            del self._albums[name]
+            files = [await _download(it) for it in album if it.document or it.photo]
+            text = "\n".join(filter(None, map(self._words, album)))
+            if not (text or files):
+                return self._chat.say("Send text, a picture or a file. Nothing else can be read.")
+            return await self._chat.hear(*attachments.join(text, files))
+
+    def _words(self, message: Message) -> str:
+        text = message.text or message.caption or ""
+        return re.sub(rf"(?i)^(/[\w-]+)@{self._bot.username}\b", r"\1", text)
+
+
+async def _download(message: Message) -> attachments.Attachment:
+    sent = message.document or message.photo[-1]
+    name = getattr(sent, "file_name", None) or "photo.jpg"
+    if (sent.file_size or 0) > attachments.IMAGE_LIMIT:
+        raise UsageError(f"{name} is too large to attach. Put it in the folder, and name it.")
+    data = await (await sent.get_file()).download_as_bytearray()
+    return attachments.read(name, bytes(data))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 LIMIT = 4096  # UTF-16 units of one message
 
 MARKUP = re.compile(
-    r"^[ \t]*(?P<fence>`{3,}|~{3,})[^\n`]*\n(?P<pre>.*?)(?:\n?^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)"
+    r"^[ \t]*(?P<fence>`{3,}|~{3,}(?!~))[^\n`]*\n"
+    r"(?P<pre>.*?)(?:\n?^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)"
     r"|`(?P<code>[^`\n]+)`|(?<![\w*])\*\*(?P<bold>[^\s*][^*`\n]*)\*\*(?![\w*])"
     r"|^#{1,6} +(?P<heading>[^\n]+)",
     re.DOTALL | re.MULTILINE,
