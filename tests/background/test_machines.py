@@ -6,10 +6,12 @@ import signal
 import subprocess
 import threading
 import time
+from contextlib import closing
 
 import pytest
 from support.machine import COMMAND, until
 from support.scripted import delegate, shell, task, write
+from support.telegram import TOKEN, BotApi
 
 from atomic_agent import Agent
 from atomic_agent.core.events import ChangesApplied
@@ -122,6 +124,25 @@ async def test_a_change_set_that_landed_elsewhere_is_not_applied_again(inside, s
     assert (inside.tree(), len(server.requests)) == ({"count": "x\n"}, 3)
 
 
+def test_looking_at_tasks_adds_nothing_to_a_projects_database(shared, machine):
+    assert machine.cli("task", "list", "--json").out.strip() == "[]"
+    assert "no task" in machine.cli("task", "cancel", "nobody").err
+    assert not shared.store.sql("SELECT 1 FROM pg_namespace WHERE nspname LIKE ?", "atomic%")
+
+
+def test_workers_send_a_result_once_between_them(shared, machine, server):
+    server.script("big")
+    (machine.state / "telegram.json").write_text('{"version": 1, "owner": 1001}')
+    with closing(BotApi()) as api:
+        api.refuse = lambda method, _: time.sleep(1.2 * (method == "sendMessage"))
+        for _ in range(2):
+            shared.worker(TELEGRAM_API_URL=api.url, TELEGRAM_BOT_TOKEN=TOKEN)
+        until(lambda: shared.logs().count("waiting for tasks") == 2)
+        shared.create("--solo", "--notify", "telegram")
+        until(lambda: shared.store.sql("SELECT 1 FROM task_runs WHERE untold = 0"))
+        assert (len(api.sent("getMe")), len(api.sent())) == (1, 1)
+
+
 def test_a_bad_url_gets_one_line_without_its_password(machine, postgres):
     machine.env["DATABASE_URL"] = postgres.url().replace("@", ":hunter2%zz@")
     ended = machine.cli("task", "list")
@@ -130,5 +151,6 @@ def test_a_bad_url_gets_one_line_without_its_password(machine, postgres):
 
 
 def test_a_newer_shared_store_is_refused(shared, machine):
+    shared.create()
     shared.store.sql("UPDATE formats SET version = 99")
     assert "newer" in machine.cli("task", "list").err

@@ -161,6 +161,14 @@ def test_a_bad_task_gets_one_line(background, machine, flags, cause):
     assert not background.store.list()
 
 
+def test_only_a_paused_task_is_moved(background, machine):
+    id, move = background.create(), ("--workspace", machine.home)
+    assert "paused" in machine.cli("task", "resume", id, *move).err
+    background.store.pause(id)
+    machine.cli("task", "resume", id, *move)
+    assert background.store.get(id).workspace == str(machine.home)
+
+
 def test_a_projects_own_database_url_is_not_used(machine):
     machine.env["DATABASE_URL"] = f"sqlite:///{machine.project}/app.db"
     assert machine.cli("task", "create", "--message", "Go.").code == 0
@@ -173,10 +181,12 @@ def test_the_service_starts_the_worker(machine):
     fake.write_text('#!/bin/sh\necho "$@" >> "$HOME/calls"\n')
     fake.chmod(0o755)
     machine.env |= {"PATH": f"{fake.parent}:{machine.env['PATH']}", "TZ": 'a"%h', "OTHER": "x"}
+    machine.env |= {"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": machine.server.url}
     assert machine.cli("task", "worker", "--install").code == 0
     unit = machine.home / ".config/systemd/user/atomic-agent-worker.service"
-    assert '"-m" "atomic_agent" "task" "worker"' in unit.read_text()
+    assert '"-P" "-m" "atomic_agent" "task" "worker"' in unit.read_text()
     assert 'Environment="TZ=a\\"%%h"' in unit.read_text()
+    assert f"OPENAI_BASE_URL={machine.server.url}" in unit.read_text()
     assert "OTHER" not in unit.read_text()
     assert unit.stat().st_mode & 0o777 == 0o600
     assert "--user enable atomic-agent-worker" in (machine.home / "calls").read_text()

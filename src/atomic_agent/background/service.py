@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.text import line
+from atomic_agent.store.files import publish
 
 NAME = "atomic-agent-worker"
 UNIT = """\
@@ -28,7 +29,8 @@ WantedBy=default.target
 
 def install(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
     """Write the service's file, which only the user can read, and start it. Returns its path."""
-    command, path = [sys.executable, "-m", "atomic_agent", *arguments], _path()
+    # -P, or a random.py in the home folder, where services start, would be imported.
+    command, path = [sys.executable, "-P", "-m", "atomic_agent", *arguments], _path()
     if sys.platform == "darwin":
         service = {"Label": NAME, "ProgramArguments": command, "KeepAlive": True}
         content = plistlib.dumps(service | {"EnvironmentVariables": dict(environment)})
@@ -45,10 +47,7 @@ def install(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
             _systemctl("enable", NAME),
             _systemctl("restart", NAME),
         ]
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        os.fchmod(file.fileno(), 0o600)
-        file.write(content)
+    publish(path, content)
     for step in steps:
         _run(step, f"{path} is written, but the service did not start")
     return path

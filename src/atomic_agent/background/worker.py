@@ -4,11 +4,12 @@ DBOS keeps the time and the order, and lets one run at a time into a folder. Its
 not used: they fire every tick that a sleeping laptop missed, and none that a stopped one did.
 """
 
+import contextlib
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
@@ -18,10 +19,12 @@ from atomic_agent.background.durable import PATIENCE, Executor, sweep
 from atomic_agent.background.run import Holding, Superseded
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.text import line
+from atomic_agent.store.files import locked
 from atomic_agent.store.sql import Unreachable, shared_url
 from atomic_agent.store.tasks import Run, Task, Tasks, workers_folder
 
 QUEUE = "tasks"
+TELLING = "atomic_agent.telling"
 TICK = 0.5
 SWEEP = 3.0
 RETELL = 30.0  # seconds before a result that could not be sent is tried again
@@ -40,6 +43,7 @@ class Worker:
         self._concurrency = concurrency
         self._tasks = Tasks(state)
         self._sql = self._tasks.sql
+        self._sql.ready(make=True)
         address = shared_url() or os.path.join(state, "task-queue.sqlite")
         self.executor = Executor(address, QUEUE, workers_folder(state), patience)
         self._offered: set[str] = set()
@@ -127,19 +131,31 @@ class Worker:
 
     def _tell(self) -> None:
         """Send the results that are still to send. Any worker that is able to may do it."""
-        mark = "UPDATE task_runs SET untold = ? WHERE task = ? AND number = ? AND untold != ?"
-        if time.monotonic() < self._retell:
-            return
+        untold = "SELECT task, number, result FROM task_runs WHERE untold = 1 ORDER BY number"
         try:
-            for id, number, result in self._sql(
-                "SELECT task, number, result FROM task_runs WHERE untold = 1 ORDER BY number"
-            ):
-                if self._sql(f"{mark} RETURNING task", 0, id, number, 0):
-                    try:
-                        self._notify(self._tasks.get(id), msgspec.json.decode(result, type=Run))
-                    except BaseException:
-                        self._sql(mark, 1, id, number, 1)
-                        raise
+            if time.monotonic() < self._retell or not self._sql(f"{untold} LIMIT 1"):
+                return
+            with contextlib.suppress(BlockingIOError), self._alone():
+                for id, number, result in self._sql(untold):
+                    self._notify(self._tasks.get(id), msgspec.json.decode(result, type=Run))
+                    # Only now, so that a worker which dies in between loses nothing.
+                    self._sql(
+                        "UPDATE task_runs SET untold = 0 WHERE task = ? AND number = ?", id, number
+                    )
         except AgentError as error:
             self._retell = time.monotonic() + RETELL
             logger.warning("A result is still to be sent: %s", error)
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One worker at a time, by a lock that dies with it. Others get `BlockingIOError`."""
+        if not self._sql.shared:
+            with locked(workers_folder(self._state), wait=False):
+                yield
+        elif self._sql("SELECT pg_try_advisory_lock(hashtext(?))", TELLING)[0][0]:
+            try:
+                yield
+            finally:
+                self._sql("SELECT pg_advisory_unlock(hashtext(?))", TELLING)
+        else:
+            raise BlockingIOError

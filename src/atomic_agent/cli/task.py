@@ -12,6 +12,12 @@ from atomic_agent.store.schedule import Schedule, local_time
 from atomic_agent.store.state import VARIABLE, state_folder
 from atomic_agent.store.tasks import NO_WORKER, Run, Spec, Task, Tasks
 
+CARRIED = (  # into the service's environment
+    *("PATH", "LANG", "TZ", "DATABASE_URL", "TELEGRAM_API_URL", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+)
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
@@ -79,31 +85,31 @@ def main(options: argparse.Namespace) -> None:
 def _spec(options: argparse.Namespace, tasks: Tasks) -> Spec:
     from importlib.util import find_spec
 
+    from atomic_agent.models import registry
+    from atomic_agent.store.config import load_config
+    from atomic_agent.store.discreet import DiscreetLog
+
     if not find_spec("dbos"):  # loading it would take most of a second
         raise ModuleNotFoundError(name="dbos")
+    # Its conversations would withhold a key, so there is no use in storing one.
+    state = state_folder()
+    config = load_config(state)
+    log = DiscreetLog((), None, registry.secrets(config, state))
     message, name = (
-        os.fsencode(it).decode(errors="replace") for it in (options.message, options.name)
+        log.withheld(os.fsencode(it).decode(errors="replace"))
+        for it in (options.message, options.name)
     )
     schedule = Schedule.parse(options.at, options.every, options.cron, options.tz)
     settings = shared.agent_settings(options)
-    named = list(filter(None, [settings["model"], *(settings["workers"] or ())]))
-    if named and not tasks.sql.shared:  # another machine has its own providers
-        _check_models(named)
-    if options.notify and not tasks.sql.shared:
-        from atomic_agent.bridges.telegram import pairing
+    if not tasks.sql.shared:  # another machine has its own providers, and its own bot
+        for ref in filter(None, [settings["model"], *(settings["workers"] or ())]):
+            registry.open_model(ref, config, state, log)
+        if options.notify:
+            from atomic_agent.bridges.telegram import pairing
 
-        pairing.owner(state_folder())
+            pairing.owner(state)
     fields = {"message": message.strip(), "name": name, "notify": options.notify}
     return msgspec.structs.replace(msgspec.convert(settings | fields, Spec), schedule=schedule)
-
-
-def _check_models(refs: list[str]) -> None:
-    from atomic_agent.core.log import Log
-    from atomic_agent.models.registry import open_model
-    from atomic_agent.store.config import load_config
-
-    for ref in refs:
-        open_model(ref, load_config(state_folder()), state_folder(), Log())
 
 
 def _row(task: Task) -> list[str]:
@@ -168,12 +174,14 @@ def _worker(options: argparse.Namespace) -> None:
 
 def _install(options: argparse.Namespace) -> None:
     from atomic_agent.background import service
+    from atomic_agent.models.presets import PRESETS
     from atomic_agent.models.registry import key_variables
     from atomic_agent.store.config import load_config
 
     state = state_folder()
-    wanted = {"PATH", "LANG", "TZ", "DATABASE_URL", "TELEGRAM_API_URL"}
-    wanted |= key_variables(load_config(state))
+    wanted = {*CARRIED, *key_variables(load_config(state))}
+    # A key goes with its address, or the service would send a gateway's key to the vendor.
+    wanted |= {it.url_variable for it in PRESETS.values() if it.url_variable}
     carried = {name: os.environ[name] for name in sorted(wanted) if name in os.environ}
     flags = [f"--concurrency={options.concurrency}", f"--patience={options.patience}"]
     path = service.install(["task", "worker", *flags], carried | {VARIABLE: state})

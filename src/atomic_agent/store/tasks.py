@@ -93,8 +93,10 @@ class Task(Spec, frozen=True, kw_only=True):
 class Tasks:
     def __init__(self, state: str) -> None:
         self._state = state
+        address = shared_url() or os.path.join(state, "tasks.sqlite")
         with needs("server"):
-            self.sql = Sql(shared_url() or os.path.join(state, "tasks.sqlite"), "tasks", MIGRATIONS)
+            # DATABASE_URL may be some project's own, so only looking must add nothing to it.
+            self.sql = Sql(address, "tasks", MIGRATIONS, make=False)
 
     def __enter__(self) -> Self:
         return self
@@ -114,6 +116,7 @@ class Tasks:
         now, due, id = time.time(), None, id or os.urandom(4).hex()
         if not paused:
             spec, due = _ready(spec, now, must_exist=True)
+        self.sql.ready(make=True)
         self.sql(
             "INSERT INTO tasks (id, state, workspace, spec, created, due) VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
@@ -146,6 +149,10 @@ class Tasks:
         """Let a paused task run again, perhaps in another folder. Missed runs are not made up."""
         task = self.get(id)
         if task.status != "paused":
+            if workspace:
+                raise UsageError(
+                    f"Task {task.id} is {task.status}. Only a paused one can be moved."
+                )
             return self._move(task, "active", "'active', 'paused'")
         spec = msgspec.convert(task, Spec, from_attributes=True)
         spec = msgspec.structs.replace(spec, workspace=workspace or task.workspace)
@@ -168,7 +175,9 @@ class Tasks:
             "SELECT id, state, spec, created, due, runs, holder, (SELECT result FROM task_runs"
             f" WHERE task = id ORDER BY number DESC LIMIT 1) FROM tasks {rest}"
         )
-        return [_task(*row) for row in self.sql(query, *values)]
+        return (
+            [_task(*row) for row in self.sql(query, *values)] if self.sql.ready(make=False) else []
+        )
 
     def list(self) -> list[Task]:
         """The latest first."""
