@@ -27,6 +27,7 @@ QUEUE = "tasks"
 TELLING = "atomic_agent.telling"
 TICK = 0.5
 SWEEP = 3.0
+AHEAD = 7200.0  # later runs are not queued yet, since each sweep reads the whole queue
 RETELL = 30.0  # seconds before a result that could not be sent is tried again
 
 logger = logging.getLogger(__name__)
@@ -96,7 +97,8 @@ class Worker:
         busy = False
         for id, ticket, workspace, due in self._sql(
             "SELECT id, ticket, workspace, due FROM tasks"
-            " WHERE state = 'active' OR holder IS NOT NULL ORDER BY due"
+            " WHERE (state = 'active' OR holder IS NOT NULL) AND due < ? ORDER BY due",
+            time.time() + AHEAD,
         ):
             name = f"{id}-{ticket}"
             if name not in self._offered and self._has(workspace):

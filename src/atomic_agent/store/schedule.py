@@ -106,7 +106,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     def __str__(self) -> str:
         if self.every:
             unit = next((name for name, size in UNITS.items() if not self.every % size), "s")
-            return f"every {self.every / UNITS[unit]:g}{unit}"
+            return f"every {self.every / UNITS[unit]:.10g}{unit}"
         if self.repeats:
             return f"{self.cron or self.rule} {self.tz or ''}".strip()
         return f"at {local_time(self.at)}" if self.at else "once"
