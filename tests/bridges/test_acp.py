@@ -58,6 +58,7 @@ def prompt(text, *blocks, meta=None, **behaviour):
 
 def host_tools(machine):
     env = [{"name": "LISTINGS", "value": str(machine.home.parent / "listings")}]
+    env.append({"name": "HOST_TOKEN", "value": "host-7Qz93kV41xW8"})
     arguments = [str(HERE / "host_tools.py")]
     return [{"name": "host", "command": sys.executable, "args": arguments, "env": env}]
 
@@ -166,7 +167,10 @@ def test_sealed_has_only_the_hosts_prompt_and_tools(machine, server):
         prompt("/undo"),
         step("set_config_option", configId="model", value="lab/typo"),
         step("set_config_option", configId="model", value="lab/small"),
-        prompt("Title?", meta={"outputSchema": {"type": "object", "required": ["title"]}}),
+        prompt(
+            "Title of host-7Qz93kV41xW8?",
+            meta={"outputSchema": {"type": "object", "required": ["title"]}},
+        ),
         flags=["--sealed", "--model", "lab/big"],
     )
     assert server.requests[0]["messages"] == [
@@ -178,6 +182,7 @@ def test_sealed_has_only_the_hosts_prompt_and_tools(machine, server):
     assert (machine.home.parent / "listings").read_text().count("edit_plan") == 2
     calls = [(it["_meta"]["tool"], it["rawInput"]) for it in seen.of("tool_call")]
     assert calls == [("mcp__host__grow", {"by": 1})]
+    assert server.requests[-1]["messages"][-1]["content"] == "Title of [key withheld]?"
     assert "Unknown model lab/typo" in seen.results[2]["error"]
     assert seen.text() == 'Grown.{"title":"A"}'
     assert {it: it.stat().st_mtime_ns for it in machine.home.rglob("*")} == before
@@ -199,5 +204,7 @@ def test_an_editor_that_quits_in_mid_turn_leaves_nothing_running(machine, server
     until(lambda: not machine.processes())
 
 
-def test_with_no_client_it_ends(machine):
+def test_it_ends_with_its_input_and_answers_first(machine):
     assert finish(machine.start("acp", stdin=subprocess.DEVNULL), None).code == 0
+    ended = machine.cli("acp", stdin='{"id": 1, "method": "session/list"}\n' * 3)
+    assert (ended.code, [it["result"] for it in ended.events]) == (0, [{"sessions": []}] * 3)

@@ -97,3 +97,18 @@ def test_stored_conversations_are_listed_and_loaded_whole(machine, acp):
     assert "no conversation" in acp.open("load", sessionId=ids[500][:-1])["message"]
     acp.open("load", sessionId=ids[500])
     assert "And this." in json.dumps(acp.heard)
+
+
+def test_the_diffs_of_a_change_set_are_bounded(machine, server):
+    command = (
+        "seq 400000 > large; printf 'a\\0' > binary; for n in $(seq 12); do seq 140000 > f$n; done"
+    )
+    server.script("big", delegate(task("t", ["*"]), final=True))
+    server.script("small", shell(command))
+    with closing(Acp(machine, "--mode", "auto")) as acp:
+        acp.open()
+        assert len(acp.turn("Go.")["_meta"]["turn"]["files"]) == 14
+    updates = [it["params"]["update"] for it in acp.heard if "method" in it]
+    (done,) = (it for it in updates if it.get("status") == "completed")
+    shown = [it["path"].rpartition("/")[2][0] for it in done["content"] if it["type"] == "diff"]
+    assert shown == ["f"] * 9

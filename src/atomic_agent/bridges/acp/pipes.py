@@ -36,6 +36,7 @@ class Pipes:
         self._loop = asyncio.get_running_loop()
         self._inbox = asyncio.Queue[Json | None]()
         self._outbox = SimpleQueue[bytes]()
+        self._owed = 0  # requests without an answer
         self._writer = threading.Thread(target=self._write, args=[os.dup(1)], daemon=True)
         os.dup2(2, 1)  # so that nothing else that prints can break the protocol
         self._writer.start()
@@ -46,10 +47,16 @@ class Pipes:
         self._outbox.put(f"{json.dumps(message)}\n".encode())
 
     async def send(self, message: Json) -> None:
+        self._owed -= "method" not in message
         self.post(message)
 
     async def receive(self) -> Json | None:
-        return await self._inbox.get()
+        if (message := await self._inbox.get()) is not None:
+            self._owed += "method" in message and "id" in message
+            return message
+        for _ in range(20):  # the end cancels every request, so let the quick ones be answered
+            await asyncio.sleep(0.01 if self._owed > 0 else 0)
+        return None
 
     async def close(self) -> None:
         self._outbox.put(b"")

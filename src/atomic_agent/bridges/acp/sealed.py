@@ -16,6 +16,7 @@ from atomic_agent.core.messages import Json, User
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.harness import Harness, HostTool, Part, Result, Session, TurnError
 from atomic_agent.store.config import McpServer
+from atomic_agent.store.discreet import server_keys
 
 if TYPE_CHECKING:
     from atomic_agent.tools.mcp_client import Connection
@@ -43,6 +44,8 @@ class Conversation:
             self._listings.add(listing := asyncio.create_task(relist()))
             listing.add_done_callback(self._listings.discard)
 
+        for key in server_keys(entry):
+            self.session.log.withhold(key)
         self._servers[name] = Connection(name, entry, cwd, changed=changed)
         await self._servers[name].start()
 
