@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from atomic_agent.core.events import MessageAdded, ToolFinished
+from atomic_agent.core.events import MessageAdded, ModelReplied, ToolFinished
 from atomic_agent.core.log import Log
 from atomic_agent.core.model import Model, Request
 from atomic_agent.gate.dispatch import Gate
@@ -62,8 +62,10 @@ class Loop(Struct):
 
 def settle(log: Log) -> None:
     """Give every call that is left over from a stopped turn its one result."""
-    transcript = Transcript(log)
-    while transcript.update().pending:
-        call = transcript.pending[0]
-        text = INTERRUPTED if transcript.started else NOT_RUN
+    # Only the latest reply can have any, and a long log is slow to read.
+    places = range(len(log.events) - 1, -1, -1)
+    start = next((at for at in places if isinstance(log.events[at], ModelReplied)), 0)
+    latest = Transcript(Log(log.events[start:])).update()
+    for number, call in enumerate(latest.pending):
+        text = INTERRUPTED if latest.started and not number else NOT_RUN
         log.append(ToolFinished(call.id, call.name, text, "error"))
