@@ -40,6 +40,7 @@ def site(machine):
     threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
     url = f"http://127.0.0.1:{site.server_port}"
     machine.env |= {"HF_ENDPOINT": url, "ATOMIC_AGENT_LLAMA_RELEASES": url}
+    machine.env["ATOMIC_AGENT_LLAMA_SOURCE"] = f"{url}/source.tar.gz"
     yield site
     machine.cli("models", "stop")
     site.shutdown()

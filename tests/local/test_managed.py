@@ -10,9 +10,10 @@ import urllib.request
 
 import pytest
 from support.machine import finish, until
+from support.planted import leaks, plant
 
 from atomic_agent.models.llama import catalog, install
-from atomic_agent.models.llama.health import has_avx2
+from atomic_agent.models.llama.programs import features
 from atomic_agent.models.llama.service import Service
 
 FILE = "Qwen3.5-4B-Q4_K_M.gguf"
@@ -123,6 +124,27 @@ def test_a_file_that_does_not_load_is_one_line(own):
     until(lambda: not own.processes())
 
 
+def test_caches_that_other_weights_made_are_not_restored(own):
+    hello(own)
+    own.cli("models", "stop")
+    saved = own.state / "llama.cpp" / "servers" / "mine" / "slots" / "0.bin"
+    saved.touch()
+    assert hello(own).code == own.cli("models", "stop").code == 0 and saved.exists()
+    (own.state / "models" / "mine.gguf").write_text("GGUF, tuned")
+    assert hello(own).code == 0 and not saved.exists()
+
+
+def test_no_key_reaches_the_server_or_what_is_shown(own, server):
+    ours = plant(own, server)
+    commands = [("models", "start", "mine"), ("run", "--model", "local/mine", "--solo", ours)]
+    commands += [("models", "list"), ("models", "status"), ("doctor",), ("demo",)]
+    own.env["TMPDIR"] = str(own.home)
+    server.script("big", "No.")
+    shown = {" ".join(it[:2]): repr(own.cli(*it)) for it in commands}
+    shown["environments"] = repr([it.environ() for it in own.processes()])
+    assert "LLAMA_API_KEY" in shown["environments"] and not leaks(own, shown)
+
+
 def test_a_task_gets_a_slot_of_its_own_that_has_read_its_prefix(tmp_path):
     service = Service(str(tmp_path), catalog.CATALOG[0])
     service.folder.mkdir(parents=True)
@@ -149,4 +171,4 @@ def test_use_keeps_a_cloud_planner(machine):
 def test_doctor_says_when_the_build_is_slow(own):
     assert "slow build" not in own.cli("doctor").out
     own.env["FEATURES"] = "SSE3 = 1"
-    assert ("slow build" in own.cli("doctor").out) == has_avx2()
+    assert ("slow build" in own.cli("doctor").out) == ("avx2" in features())

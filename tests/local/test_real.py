@@ -37,6 +37,7 @@ def test_the_demo_makes_a_failing_test_pass(real):
     ended = real.cli("demo", "--json")
     assert (ended.code, ended.last["tasks"][-1]["status"]) == (0, "verified"), ended.last
     assert not ended.of("check.finished")[0]["result"]["passed"]
+    assert "slow build" not in real.cli("doctor").out
     assert all(side["requests"] for side in ended.last["usage"].values())
     (project,) = real.home.glob("atomic-agent-demo-*")
     tests = subprocess.run([sys.executable, "-m", "unittest"], cwd=project, capture_output=True)

@@ -67,11 +67,11 @@ def _list(state: str, as_json: bool) -> None:
 
 
 def _status(state: str, as_json: bool) -> None:
-    command = find_server(state)
+    program = find_server(state)
     running = [it for it in managed.listing(state) if it.running]
     if as_json:
-        return say_json({"server": command and command[0], "running": running})
-    say(f"llama-server: {command[0] if command else 'not installed; the first run installs it'}")
+        return say_json({"server": program, "running": running})
+    say(f"llama-server: {program or 'not installed; the first run installs it'}")
     return say_table([(it.ref, it.url or "loading") for it in running], "No model is running.")
 
 

@@ -5,7 +5,6 @@ import glob
 import os
 import platform
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from atomic_agent.core.errors import ModelError, UsageError
@@ -16,6 +15,8 @@ from atomic_agent.core.text import gist
 from atomic_agent.models.llama.catalog import size_text
 from atomic_agent.models.llama.download import download, progress
 from atomic_agent.models.llama.locks import locked
+from atomic_agent.models.llama.native import Native
+from atomic_agent.models.llama.programs import inspect, run, unpack
 from atomic_agent.store.state import make_private
 
 BUILD = 9222  # the one that the server's flags and the adapter are tested with
@@ -28,56 +29,63 @@ def home(state: str) -> str:
     return os.path.join(state, "llama.cpp")
 
 
-def find_server(state: str) -> list[str] | None:
-    """The command that starts a server. The user's own wins."""
+def find_server(state: str) -> str | None:
+    """The program. The user's own wins."""
     if found := shutil.which("llama-server"):
-        return [os.path.abspath(found)]
-    link = os.path.join(home(state), f"server-{BUILD}")
-    return [os.path.realpath(link)] if os.path.exists(link) else None
+        return os.path.abspath(found)
+    if not os.path.exists(_link(state)):
+        return None
+    native = upgrade(state, program := os.path.realpath(_link(state)))
+    return native.program if native and os.path.exists(native.program) else program
 
 
-async def install(state: str, log: Log) -> list[str]:
-    """The makers' own build chooses vector instructions as it starts, and conda-forge's uses few.
+def upgrade(state: str, program: str) -> Native | None:
+    """The faster build that can be made from `program`, if it is conda-forge's of our version."""
+    conda = os.path.realpath(os.path.join(home(state), f"conda-{BUILD}"))
+    ours = program == os.path.join(conda, "bin", "llama-server")
+    matching = ours and glob.glob(f"conda-meta/llama.cpp-{BUILD}-*", root_dir=conda)
+    return Native(conda) if matching else None
 
-    So conda-forge's is taken only for CUDA, or where the other cannot be had or does not run.
-    """
-    if command := find_server(state):
-        return command
-    make_private(state)
+
+async def install(state: str, log: Log) -> str:
+    """The program: installed if there is none, and made fast if it is slow and can be."""
     make_private(home(state))
     async with locked(os.path.join(home(state), "install.lock")):
-        if command := find_server(state):
-            return command
-        problems = []
-        for source in (_conda, _release) if _has_cuda() else (_release, _conda):
-            try:
-                program = await source(home(state), log)
-                if failure := (await output([program, "--version"]))[1]:
-                    raise ModelError(f"its build does not run here ({failure})")
-            except ModelError as error:
-                problems.append(str(error))
-                continue
-            # The link is made last: without it, a half-finished install is begun again.
-            link = os.path.join(home(state), f"server-{BUILD}")
-            os.symlink(os.path.relpath(program, home(state)), draft := f"{link}.{os.getpid()}")
-            os.replace(draft, link)
-            return [program]
+        program = find_server(state) or await _fetch(state, log)
+        native = upgrade(state, program)
+        if not native or native.obstacle() or not (await inspect(program)).slow:
+            return program
+        try:
+            await native.make(log)
+        except (ModelError, OSError) as error:
+            log.append(Notice(f"Using a slow build of llama.cpp, since {error}.", "warning"))
+            return program
+        return native.program
+
+
+async def _fetch(state: str, log: Log) -> str:
+    """The makers' build chooses vector instructions as it starts, but has no CUDA for Linux."""
+    problems = []
+    for source in (_conda, _release) if _has_cuda() else (_release, _conda):
+        try:
+            program = os.path.realpath(await source(home(state), log))
+            await run("starting its build", program, "--version")
+        except ModelError as error:
+            problems.append(str(error))
+            continue
+        # The link is made last: without it, a half-finished install is begun again.
+        draft = f"{_link(state)}.{os.getpid()}"
+        os.symlink(os.path.relpath(program, os.path.realpath(home(state))), draft)
+        os.replace(draft, _link(state))
+        return program
     raise UsageError(
         f"llama.cpp could not be installed: {'; '.join(problems)}. Put llama-server on your PATH, "
         "for example with `brew install llama.cpp`, and try again."
     )
 
 
-async def output(command: Sequence[str]) -> tuple[str, str]:
-    """What a short command prints, and why it failed, if it did."""
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *command, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.STDOUT
-        )
-    except OSError as error:
-        return "", str(error)
-    text = (await process.communicate())[0].decode(errors="replace")
-    return text, (gist(text) or f"exit code {process.returncode}") if process.returncode else ""
+def _link(state: str) -> str:
+    return os.path.join(home(state), f"server-{BUILD}")
 
 
 def asset() -> str:
@@ -99,11 +107,7 @@ async def _release(folder: str, log: Log) -> str:
     await download(f"{releases}/b{BUILD}/{asset()}", archive, progress(log, LABEL))
     shutil.rmtree(target, ignore_errors=True)
     os.mkdir(target)
-    # Python's own tar keeps an archive inside its folder only from 3.11.4 on.
-    _, failure = await output(["tar", "--no-same-owner", "-xzf", archive, "-C", target])
-    os.unlink(archive)
-    if failure:
-        raise ModelError(f"{asset()} arrived damaged ({failure})")
+    await unpack(archive, target)
     for program in glob.glob(f"{glob.escape(target)}/**/llama-server", recursive=True):
         return program
     raise ModelError(f"{asset()} holds no llama-server")
@@ -128,7 +132,7 @@ async def _conda(folder: str, log: Log) -> str:
     try:
         records = await rattler.solve(
             ["conda-forge"],
-            [f"llama.cpp >={BUILD} {'cuda*' if _has_cuda() else '*'}"],
+            [f"llama.cpp >={BUILD} cuda*" if _has_cuda() else f"llama.cpp =={BUILD}"],
             rattler.Gateway(cache_dir=Path(cache, "index")),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

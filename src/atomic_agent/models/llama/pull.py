@@ -10,21 +10,21 @@ from atomic_agent.core.errors import ModelError, UsageError
 from atomic_agent.core.events import Notice
 from atomic_agent.core.extras import needs
 from atomic_agent.core.log import Log
-from atomic_agent.core.text import gist
 from atomic_agent.models.llama import catalog
 from atomic_agent.models.llama.catalog import Entry, size_text
 from atomic_agent.models.llama.download import download, progress
 from atomic_agent.models.llama.locks import locked
+from atomic_agent.models.llama.programs import run
 from atomic_agent.store.state import make_private
 
 BESIDE = ("config.json", "tokenizer.json")  # what converting safetensors needs as well
+CONVERTER = (sys.executable, "-P", "-m", f"{__package__}.convert")
 
 
 async def pull(state: str, entry: Entry, log: Log) -> None:
     """Make the model's GGUF file exist. `log` gets a `Notice` of the size, then `Progress`."""
     if catalog.pulled(state, entry):
         return
-    make_private(state)
     target = catalog.weights(state, entry)
     parts = f"{target}.parts"
     make_private(catalog.folder(state))
@@ -37,7 +37,9 @@ async def pull(state: str, entry: Entry, log: Log) -> None:
             if not entry.file.endswith(".gguf"):
                 beside = [await _fetch(entry, name, parts, Log()) for name in BESIDE]
                 log.append(Notice(f"Converting {entry.id} for llama.cpp."))
-                made = await _convert([made, *beside], os.path.join(parts, "converted"))
+                sources, made = [made, *beside], os.path.join(parts, "converted")
+                # In a process of its own, which gives its memory back and can be stopped at once.
+                await run("converting it", *CONVERTER, *sources, made)
         except ModelError as error:
             smaller = [it.ref for it in catalog.CATALOG[::-1] if it.size < entry.size]
             cure = f", or `models use` a smaller model: {', '.join(smaller)}" if smaller else ""
@@ -78,20 +80,3 @@ def _locate(repo: str, name: str) -> tuple[str, str, int]:
     if not found.etag or found.size is None:
         raise ModelError(f"{constants.ENDPOINT} did not describe {name}")
     return found.location, found.etag, found.size
-
-
-async def _convert(sources: list[str], target: str) -> str:
-    """In a process of its own, which gives its memory back and can be stopped at once."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", f"{__package__}.convert", *sources, target),
-        stderr=asyncio.subprocess.PIPE,
-    )
-    try:
-        _, said = await process.communicate()
-    except asyncio.CancelledError:
-        process.kill()
-        await process.wait()
-        raise
-    if process.returncode:
-        raise ModelError(f"converting it failed ({gist(said.decode(errors='replace'))})")
-    return target

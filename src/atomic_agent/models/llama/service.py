@@ -19,10 +19,10 @@ from atomic_agent.core.log import Log
 from atomic_agent.core.text import line
 from atomic_agent.models.llama import catalog
 from atomic_agent.models.llama.catalog import Entry
-from atomic_agent.models.llama.health import inspect
 from atomic_agent.models.llama.install import home, install
 from atomic_agent.models.llama.keeper import ADDRESS, IN_USE
 from atomic_agent.models.llama.locks import locked, try_lock
+from atomic_agent.models.llama.programs import environment, inspect
 from atomic_agent.models.llama.pull import pull
 from atomic_agent.store.state import make_private
 
@@ -66,10 +66,10 @@ class Service:
         if address := self.address():
             return address
         await pull(self._state, self.entry, log)
-        command = await install(self._state, log)
-        if self.entry.id == catalog.SMALLEST and (await inspect(command)).slow:
-            command = [*command, *FOR_SLOW_BUILDS]
-        self._make_folder()
+        command = [await install(self._state, log)]
+        if self.entry.id == catalog.SMALLEST and (await inspect(command[0])).slow:
+            command += FOR_SLOW_BUILDS
+        make_private(str(self.folder))
         keeper = None
         while not (address := self.address()):
             if keeper is None and (lock := try_lock(str(self._alive))) is not None:
@@ -103,7 +103,7 @@ class Service:
     @contextlib.asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:
         """Keeps the server from stopping for idleness."""
-        self._make_folder()
+        make_private(str(self.folder))
         async with locked(str(self.folder / IN_USE), shared=True):
             try:
                 yield
@@ -124,14 +124,14 @@ class Service:
                 return slot, lock
         return None
 
-    def _make_folder(self) -> None:
-        make_private(self._state)
-        make_private(str(self.folder))
-
     def _launch(self, command: list[str], lock: int) -> subprocess.Popen[bytes]:
         try:
             os.ftruncate(lock, 0)
             (self.folder / ADDRESS).unlink(missing_ok=True)
+            changed = os.path.getctime(catalog.weights(self._state, self.entry))
+            for saved in self.folder.glob("slots/*"):
+                if saved.stat().st_mtime < changed:  # other weights of that shape would accept it
+                    saved.unlink()
             module = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
             with open(self.log_file, "wb") as output:
                 keeper = subprocess.Popen(
@@ -140,6 +140,7 @@ class Service:
                     stdout=output,
                     stderr=output,
                     cwd=self.folder,
+                    env=environment(),
                     pass_fds=[lock],
                     start_new_session=True,
                 )
