@@ -113,7 +113,7 @@ async def test_ollama(weights, tmp_path):
 async def test_llama_cpp(weights, tmp_path, monkeypatch):
     monkeypatch.setenv("ATOMIC_AGENT_LLAMA_RELEASES", "")
     program, port = await install(str(local.store()), Log()), str(free_port())
-    command = [*program, "-m", weights, "--host", "127.0.0.1", "--port", port, "-c", str(WINDOW)]
+    command = [program, "-m", weights, "--host", "127.0.0.1", "--port", port, "-c", str(WINDOW)]
     command += ["-np", "1", "-t", "1", "--jinja"]
     with running(command, {"HOME": str(tmp_path)}, tmp_path, "all slots are idle"):
         for kind in ("llama.cpp", "openai-compatible", "openai", "anthropic"):
