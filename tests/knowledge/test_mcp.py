@@ -114,11 +114,10 @@ def test_schemas_are_cached_and_a_server_starts_only_on_use(machine, server):
     assert "mcp.s.write" in machine.cli("mcp", "show", "s").out
     log.unlink()
     machine.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    ended = machine.solo(call("tool_view", name="mcp.s.write"))
+    loaded = re.findall(r"\| +(mcp|yaml|asyncio.events)\n", machine.solo("Done.").err)
+    assert loaded == ["asyncio.events"]
+    machine.solo(call("tool_view", name="mcp.s.write"))
     assert "Does write." in server.results("big")[0] and not log.exists()
-    assert not re.search(r"\| +(mcp|yaml)\n", ended.err) and "| asyncio" in re.sub(
-        " +", " ", ended.err
-    )
     before, after = (it["messages"][0] for it in server.sent("big")[:2])
     assert before == after
 
@@ -143,8 +142,12 @@ async def test_a_trusted_projects_server_works(inside, server):
 
 
 def test_add_list_and_remove_print_no_key(machine):
-    machine.cli("mcp", "add", "a", "-e", "KEY=marker", "--", "prog", "-y", "--token=marker")
-    machine.cli("mcp", "add", "b", f"{machine.server.url}?key=marker", "-H", "X-Key: marker")
+    given = ["--token=marker", "X-API-Key: marker", "Authorization: Basic marker"]
+    url = f"{machine.server.url}/marker7Qz93kV41xW8b2c5?key=marker"
+    machine.cli("mcp", "add", "a", "-e", "KEY=marker", "--", "prog", "-y", *given)
+    machine.cli("mcp", "add", "b", url, "-H", "X-Key: marker")
+    assert "--header" in machine.cli("mcp", "add", "c", url, "-e", "KEY=marker").err
+    assert "http://" in machine.cli("mcp", "add", "c", "localhost/mcp", "-H", "A: marker").err
     assert machine.cli("mcp", "add", "a", "other").code == 1
     shown = machine.cli("mcp", "list", "--json").out
     assert [it["transport"] for it in json.loads(shown)] == ["stdio", "http"]
@@ -270,3 +273,16 @@ def test_a_task_that_names_a_servers_tool_does_not_start_it_unasked(machine, ser
     server.script("small")
     ended = machine.turn()
     assert (ended.statuses, ended.code, log.exists()) == ({"t": "denied"}, 3, False)
+
+
+async def test_a_key_that_fills_a_variable_is_withheld_whatever_that_is_called(
+    inside, server, monkeypatch
+):
+    monkeypatch.setenv("WORK", key := "work-7Qz93kV41xW8")
+    small(inside, env={"A_TOKEN": "${WORK}"})
+    (shown,) = await solo(server, use("mcp.s.env"))
+    assert '"A_TOKEN": "[key withheld]"' in shown
+    inside.env["WORK"] = key
+    script = 'echo "refused $A_TOKEN" >&2'
+    inside.cli("mcp", "add", "t", "-e", "A_TOKEN=${WORK}", "--", "sh", "-c", script)
+    assert "refused [key withheld]" in inside.cli("mcp", "show", "t").err

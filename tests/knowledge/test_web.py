@@ -11,11 +11,13 @@ from support.site import Site, data, page, redirect
 from atomic_agent import Agent
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.events import Answer
-from atomic_agent.tools import fetching
+from atomic_agent.tools import documents, fetching
 
 ARTICLE = f"""<html><head><meta charset="windows-1252"><script>var marker;</script></head><body>
 <nav><a href="/">Menu</a></nav><article><h1>Café guide</h1>
-<p>{"Grind the beans finely. " * 20}</p><p>See <a href="/more">the rest</a> too.</p></article>"""
+<p>{"Grind the beans finely. " * 20}</p><p>See <a href="/more">the rest</a> too.</p></article>
+<div class="titlepage"><div><h2>Tamping</h2></div></div><pre>a = 1\n\nb_c = 2</pre>
+<img alt="A cup" src="data:image/png;base64,marker"><footer>Menu</footer>"""
 
 
 def fetch(url, **more):
@@ -72,9 +74,40 @@ async def test_a_page_is_read_as_text_a_piece_at_a_time(inside, server, site):
     results, _ = await solo(server, *calls, fetch(f"{site.url}/long", offset=20_000))
     article, first, paper, missing, rest = results
     assert "# Café guide" in article and f"[the rest]({site.url}/more)" in article
+    assert article.endswith("## Tamping\n\n```\na = 1\n\nb_c = 2\n```\n\nA cup")
     assert "marker" not in article and "Menu" not in article
     assert first.endswith("offset 20000.]") and rest == "the end"
     assert "A finding" in paper and "HTTP 404" in missing
+
+
+async def test_odd_answers_are_read_or_explained(inside, server, site):
+    answers = {
+        "Café": page("Café", "text/plain; charset=utf8mb4"),
+        "Thé": page("<p>Thé</p>", "text/html; charset=none"),
+        "Zoë": page("Zoë".encode("utf-16"), "text/plain; charset=utf-16"),
+        "deep": page("<div>" * 2000 + "deep"),
+        "JavaScript": page('<div id="app"></div><script src="a.js"></script>'),
+        "Use v2": data({"error": "Use v2"}, 410),
+        "cannot be fetched": redirect("http://["),
+    }
+    site.pages = {f"/{number}": it for number, it in enumerate(answers.values())}
+    results, _ = await solo(server, *(fetch(site.url + path) for path in site.pages))
+    assert [wanted for wanted, it in zip(answers, results, strict=True) if wanted not in it] == []
+
+
+def test_a_document_is_read_only_as_far_as_it_is_asked_for():
+    import openpyxl
+    from openpyxl.worksheet.formula import ArrayFormula
+
+    book = openpyxl.Workbook()
+    for number in range(1, 100):
+        book.active.append([number])
+    book.active["A100"] = ArrayFormula("A100", "=SUM(A1:A99)")
+    book.save(saved := io.BytesIO())
+    start = documents.document_start(saved.getvalue(), "a", 2)
+    assert start == ("[Sheet Sheet]\n1 | 1 |\n2 | 2 |", False)
+    text, whole = documents.document_start(saved.getvalue(), "a", 2000)
+    assert whole and text.startswith(start[0]) and text.endswith("\n100 | =SUM(A1:A99) |")
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "0x7f.1", "[::ffff:127.0.0.1]"])

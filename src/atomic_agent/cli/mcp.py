@@ -8,7 +8,7 @@ import shlex
 
 from atomic_agent.cli.options import json_option, workspace_option
 from atomic_agent.cli.output import say, say_json, say_table
-from atomic_agent.core.errors import UsageError
+from atomic_agent.core.errors import ToolError, UsageError
 from atomic_agent.core.text import line
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.knowledge.servers import (
@@ -20,6 +20,7 @@ from atomic_agent.knowledge.servers import (
     remove_server,
 )
 from atomic_agent.store.config import McpServer
+from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.state import state_folder
 from atomic_agent.tools.mcp import Server
 from atomic_agent.workspace.folder import existing_folder
@@ -69,13 +70,16 @@ def main(options: argparse.Namespace) -> None:
 
 
 async def _tools(state: str, root: str, name: str, login: bool) -> list[ToolSpec]:
-    server = Server(name, find_server(state, root, name), state, root)
+    log = DiscreetLog((), None, ())
+    server = Server(name, find_server(state, root, name), state, root, log.withhold)
     if login:
         if not server.entry.url:
             raise UsageError(f"{name} is a program, which has no login. Give it a key in its env.")
         log_out(state, server.entry)
     try:
         await server.connect(login)
+    except ToolError as error:  # it quotes what the server said
+        raise ToolError(log.withheld(str(error))) from None
     finally:
         await server.close()
     return [server.spec(tool) for tool in server.tools]
@@ -83,8 +87,12 @@ async def _tools(state: str, root: str, name: str, login: bool) -> list[ToolSpec
 
 def _server(options: argparse.Namespace) -> McpServer:
     first, *rest = options.target
-    if re.match("https?://", first) and not rest:
+    if re.match("(?i)https?://", first):
+        if rest or options.env:
+            raise UsageError("A URL takes no arguments or variables. Give a key with --header.")
         return McpServer(url=first, headers=_pairs(options.header, ":"), sse=options.sse)
+    if options.header or options.sse:
+        raise UsageError("--header and --sse are for a URL, which starts with http:// or https://.")
     if not rest and not os.path.exists(first):  # a whole command line, in quotes
         try:
             first, *rest = shlex.split(first)

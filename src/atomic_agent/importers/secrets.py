@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from atomic_agent.importers.records import Secret
-from atomic_agent.knowledge.secrets import KNOWN_KEY
+from atomic_agent.knowledge.secrets import KNOWN_KEY, random_words
 from atomic_agent.store.discreet import WITHHELD
 
 NAME = re.compile(
@@ -26,7 +26,6 @@ PAIR = re.compile(
 )
 VARIABLE = re.compile(r"\$.*|[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)+")
 LOGIN = re.compile(r"://(?:[^\s/:@\"']{0,200}:([^\s/\"']{1,400})|([^\s/:@\"']{16,400}))@")
-RANDOM = re.compile(r"(?<![\w+=-])[A-Za-z0-9+_=-]{20,}")
 PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]*(?:-----END [A-Z ]*-----)?"
 )
@@ -59,9 +58,8 @@ def inside(text: str, guess: bool = True) -> Iterator[tuple[str, str]]:
             yield name.lstrip("-"), value
     for found in KNOWN_KEY.finditer(text):
         yield "KEY", found[0]
-    for word in RANDOM.findall(text) if guess and not PLAIN.fullmatch(text) else []:
-        if len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", word)) >= 4:
-            yield "KEY", word
+    if guess and not PLAIN.fullmatch(text):
+        yield from (("KEY", word) for word in random_words(text))
 
 
 def strays(text: str) -> Iterator[Secret]:

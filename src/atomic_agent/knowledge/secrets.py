@@ -39,13 +39,31 @@ def is_secret(key: str, value: str) -> bool:
     name = re.sub(r"[\W_]+", " ", key).casefold().strip()
     # Where a password is kept may be remembered.
     pointer = _REFERENCE.match(value) or re.match(r"(?i)(in|see|ask|kept|stored|from) ", value)
-    random = re.fullmatch(r"[A-Za-z0-9+_=]{24,}", value) and (
-        len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", value)) >= 6
-    )
+    random = re.fullmatch(r"[A-Za-z0-9+_=]{24,}", value) and _switches(value) >= 6
     commit = re.search(r"\b(commit|sha\d*|hash|rev|revision|id)\b", name)
     return bool((_NAMED.search(name) and not pointer) or (random and not commit)) or (
         holds_secret(key) or holds_secret(value)
     )
+
+
+def random_words(text: str) -> list[str]:
+    words = re.findall(r"(?<![\w+=-])[A-Za-z0-9+_=-]{20,}", text)
+    return [word for word in words if _switches(word) >= 4]
+
+
+def masked(command: str) -> str:
+    """A command line or a URL, without whatever in it may be a key."""
+    command = re.sub(r"(?<=://)[^/@\s]*(?=@)|(?<=\?)\S+", "…", KNOWN_KEY.sub("…", command))
+    named = r"""(?i)((?:key|token|secret|password|authorization)["']?(?:=|: ?| )|bearer )"""
+    command = re.sub(rf"{named}(?:(?:bearer|basic) )?\S+", r"\1…", command)
+    for word in random_words(command):
+        command = command.replace(word, "…")
+    return command
+
+
+def _switches(word: str) -> int:
+    """Between digits and letters."""
+    return len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", word))
 
 
 def _unwordly(word: str) -> bool:

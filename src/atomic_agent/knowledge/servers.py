@@ -142,13 +142,11 @@ def _on(value: object) -> bool:
 
 
 def shown_entry(name: str, server: McpServer, project: bool = False, trusted: bool = True) -> Entry:
-    from atomic_agent.knowledge.secrets import KNOWN_KEY
+    from atomic_agent.knowledge.secrets import masked
 
     target = " ".join([server.command or "", *server.args]) if server.command else server.url or ""
-    target = re.sub(r"(?<=://)[^/@\s]*(?=@)|(?<=\?)\S+", "…", KNOWN_KEY.sub("…", target))
-    target = re.sub(r"(?i)((?:key|token|secret|password)[= ]|bearer )\S+", r"\1…", target)
     transport = "stdio" if server.command else "sse" if server.sse else "http"
-    return Entry(name, transport, line(target, 200), server.enabled, project, trusted)
+    return Entry(name, transport, line(masked(target), 200), server.enabled, project, trusted)
 
 
 def _digest(value: object) -> str:

@@ -2,10 +2,12 @@
 
 import io
 import logging
+import math
 import re
+import threading
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from atomic_agent.core.errors import AgentError, ToolError
@@ -41,21 +43,43 @@ def is_document(data: bytes) -> bool:
     return data.startswith(b"%PDF-") or _office(data) is not None
 
 
-@lru_cache(maxsize=1)  # a long document is read a page at a time
 def document_text(data: bytes, name: str) -> str:
-    try:
-        if len(data) > SIZE_LIMIT:
-            raise ToolError(f"A document may be at most {SIZE_LIMIT >> 20} MiB.")
-        reader = _office(data)
-        with needs("web"), warnings.catch_warnings(action="ignore"):
-            return (reader or _pdf_text)(data)
-    except AgentError:
-        raise
-    except Exception as error:  # these parsers fail in every way
-        raise ToolError(f"{name} is damaged or has a password: {line(str(error), 200)}") from None
+    return document_start(data, name, math.inf)[0]
 
 
-def _office(data: bytes) -> Callable[[bytes], str] | None:
+def document_start(data: bytes, name: str, lines: float) -> tuple[str, bool]:
+    """Its text, read only until there are more than so many lines; and whether that is all."""
+    if len(data) > SIZE_LIMIT:
+        raise ToolError(f"A document may be at most {SIZE_LIMIT >> 20} MiB.")
+    with _one_at_a_time, needs("web"), warnings.catch_warnings(action="ignore"):
+        try:
+            return _reading(data).until(lines)
+        except Exception as error:  # these parsers fail in every way
+            _reading.cache_clear()
+            if isinstance(error, AgentError | ModuleNotFoundError):
+                raise
+            problem = line(str(error), 200)
+            raise ToolError(f"{name} is damaged or has a password: {problem}") from None
+
+
+class _Reading:
+    def __init__(self, data: bytes) -> None:
+        self._rest = (_office(data) or _pdf_pages)(data)
+        self._pieces: list[str] = []
+        self._lines = 0
+
+    def until(self, lines: float) -> tuple[str, bool]:
+        while self._lines <= lines and (piece := next(self._rest, None)) is not None:
+            self._pieces.append(piece)
+            self._lines += piece.count("\n") + 1
+        return "\n".join(self._pieces), self._lines <= lines
+
+
+_reading = lru_cache(maxsize=1)(_Reading)  # a long document is asked for a page at a time
+_one_at_a_time = threading.Lock()
+
+
+def _office(data: bytes) -> Callable[[bytes], Iterator[str]] | None:
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
     except zipfile.BadZipFile:
@@ -66,11 +90,14 @@ def _office(data: bytes) -> Callable[[bytes], str] | None:
     return reader
 
 
-def _pdf_text(data: bytes) -> str:
+def _pdf_pages(data: bytes) -> Iterator[str]:
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would write over the front end
-    pages = [page.extract_text().strip() for page in pypdf.PdfReader(io.BytesIO(data)).pages]
-    if not any(pages):
+    blank = True
+    for number, page in enumerate(pypdf.PdfReader(io.BytesIO(data)).pages, 1):
+        text = page.extract_text().strip()
+        blank = blank and not text
+        yield f"[Page {number}]\n{text}"
+    if blank:
         raise ToolError("That PDF holds no text. It may be a scan, which needs OCR first.")
-    return "\n".join(f"[Page {number}]\n{text}" for number, text in enumerate(pages, 1))

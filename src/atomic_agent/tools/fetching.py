@@ -51,10 +51,11 @@ class Address(Struct, frozen=True):
     port: int
 
     @classmethod
-    def of(cls, url: str) -> Self:
+    def of(cls, url: str, base: str = "") -> Self:
         """Written out again from its parts, so that no other parser can find another host in it."""
         try:
-            parts = urlsplit(url.strip() if "://" in url else f"https://{url.strip()}")
+            url = urljoin(base, url.strip())
+            parts = urlsplit(url if "://" in url else f"https://{url}")
             host = (parts.hostname or "").encode("idna").decode().lower()
             if parts.scheme not in ("http", "https") or not host or host.strip(HOST_MARKS):
                 raise ValueError("it needs http or https, and a host")
@@ -98,9 +99,12 @@ async def fetch(address: Address, approve: Callable[[str], Awaitable[None]]) -> 
             approved.add((address.host, address.port))
         response = await get(address, ips, near)
         if response.status in (301, 302, 303, 307, 308) and "location" in response.headers:
-            address = Address.of(urljoin(address.url, response.headers["location"]))
+            address = Address.of(response.headers["location"], address.url)
         elif response.status >= 300:
-            raise ToolError(f"{address.url} answered HTTP {response.status}.")
+            # An API says what is wrong; an error page says only that something is.
+            plain = "html" not in response.headers.get("content-type", "html")
+            reason = line(response.body[:1000].decode(errors="replace"), 300) * plain
+            raise ToolError(f"{address.url} answered HTTP {response.status}. {reason}".strip())
         else:
             return await asyncio.to_thread(_readable, address.url, response)
     raise ToolError(f"It redirected more than {MOST_REDIRECTS} times.")
@@ -155,17 +159,16 @@ def _readable(url: str, response: Response) -> str:
     charset = header.get_content_charset()
     if "html" in header.get_content_type():
         with needs("web"):
-            import trafilatura
+            from atomic_agent.tools.markup import page_text
 
-        # Without a charset in the header, the page's own counts.
-        page = body.decode(charset, errors="replace") if charset else body
-        main = trafilatura.extract(
-            page, url=url, output_format="markdown", include_links=True, favor_recall=True
-        )
-        return main or trafilatura.html2txt(page)
-    if b"\0" in body[:8000]:
+        return page_text(body, charset, url) or "[It has no text without its JavaScript.]"
+    try:
+        text = body.decode(charset or "utf-8", errors="replace")
+    except LookupError:  # the server has misspelt it
+        text = body.decode(errors="replace")
+    if "\0" in text[:8000]:
         raise ToolError(f"{url} is {header.get_content_type()}, which is not text.")
-    return body.decode(charset or "utf-8-sig", errors="replace")
+    return text.removeprefix("\ufeff")
 
 
 class Hit(Struct):

@@ -130,15 +130,19 @@ class Knowledge:
     async def _find_servers(self) -> None:
         # The user's own entry wins, since their approval rules go by its name.
         entries = self._project.servers | self._config().mcp.servers | self._servers
-        if isinstance(self._log, DiscreetLog):  # an editor's or a project's may hold keys too
-            for key in (key for entry in entries.values() for key in server_keys(entry)):
-                self._log.withhold(key)
+        for key in (key for entry in entries.values() for key in server_keys(entry)):
+            self._withhold(key)  # an editor's or a project's may hold keys too
         if entries and self._mcp is None:
             from atomic_agent.tools.mcp import McpTools
 
-            self._mcp = self.unlisted.more = McpTools(self._state, self._root, self._authorize)
+            self._mcp = McpTools(self._state, self._root, self._authorize, self._withhold)
+            self.unlisted.more = self._mcp
         if self._mcp is not None:
             await self._mcp.offer({name: it for name, it in entries.items() if it.enabled})
+
+    def _withhold(self, key: str) -> None:
+        if isinstance(self._log, DiscreetLog):
+            self._log.withhold(key)
 
     def _skill(self, name: str) -> Skill | None:
         return self._skills.get(name.lower().removeprefix("skill.").removeprefix("/"))

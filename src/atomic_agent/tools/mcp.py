@@ -1,8 +1,8 @@
-"""The tools of MCP servers. A server starts, and the SDK loads, only when one is used."""
+"""The tools of MCP servers. One starts only when it is used, and the SDK loads just before."""
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
@@ -18,6 +18,7 @@ from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, sche
 from atomic_agent.core.workspace import Workspace
 from atomic_agent.knowledge.servers import cache_path, expanded, login_path, shown_entry
 from atomic_agent.store.config import McpServer
+from atomic_agent.store.discreet import keys_in, server_keys
 from atomic_agent.store.files import publish
 from atomic_agent.store.keys import find_key
 from atomic_agent.tools.catalog import index, signature
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from atomic_agent.tools.mcp_client import Connection
 
 LISTING = 16_000
+
+Withhold = Callable[[str], None]  # is told each key that a server is given, and so may repeat
 
 
 def _load_client() -> "asyncio.Future[ModuleType]":
@@ -66,9 +69,11 @@ class SpecCache:
 class Server:
     """One entry, what it offered when it last ran, and its connection once there is one."""
 
-    def __init__(self, name: str, entry: McpServer, state: str, root: str) -> None:
+    def __init__(
+        self, name: str, entry: McpServer, state: str, root: str, withhold: Withhold
+    ) -> None:
         self.name, self.entry = name, entry
-        self._state, self._root = state, root
+        self._state, self._root, self._withhold = state, root, withhold
         self._connection: Connection | None = None
         self._starting = asyncio.Lock()
         self._outdated = False
@@ -92,6 +97,8 @@ class Server:
             if not (self._connection and self.running):
                 await self.close()
                 entry = expanded(self.name, self.entry, self._variable)
+                for key in server_keys(entry):
+                    self._withhold(key)
                 logins = login_path(self._state, self.entry)
                 client = await _load_client()
                 self._connection = client.Connection(
@@ -131,8 +138,12 @@ class Server:
         self._outdated = True
 
     def _variable(self, name: str) -> str | None:
-        key = find_key(self._state, name)
-        return key.value if key else None
+        if not (key := find_key(self._state, name)):
+            return None
+        # It may fill a place whose name does not tell that it is a key, such as a URL's path.
+        for value in keys_in({name: key.value}) if key.source == "environment" else [key.value]:
+            self._withhold(value)
+        return key.value
 
 
 class McpTool(Tool[Json]):
@@ -143,6 +154,7 @@ class McpTool(Tool[Json]):
         self.spec = server.spec(name)
 
     async def ready(self) -> None:
+        _load_client()  # while the model writes its call
         if self._name not in self._server.cache.specs:
             await self._server.look(self._name, self._authorize)
             await self._server.require(self._name)
@@ -192,8 +204,9 @@ RESOURCES = (
 class McpTools(Mapping[str, Tool[Any]]):
     """Any name under a server is taken for a tool of it, since only starting it could tell."""
 
-    def __init__(self, state: str, root: str, authorize: Authorize) -> None:
-        self._state, self._root, self._authorize = state, root, authorize
+    def __init__(self, state: str, root: str, authorize: Authorize, withhold: Withhold) -> None:
+        self._state, self._root = state, root
+        self._authorize, self._withhold = authorize, withhold
         self._servers: dict[str, Server] = {}
         self._resources = {spec.name: Resources(spec, self._servers) for spec in RESOURCES}
 
@@ -204,7 +217,7 @@ class McpTools(Mapping[str, Tool[Any]]):
                 await self._servers.pop(name).close()
         for name, entry in entries.items():
             if name not in self._servers:
-                self._servers[name] = Server(name, entry, self._state, self._root)
+                self._servers[name] = Server(name, entry, self._state, self._root, self._withhold)
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
@@ -221,6 +234,7 @@ class McpTools(Mapping[str, Tool[Any]]):
         server = self._servers.get(name.removeprefix("mcp.").removeprefix("mcp_"))
         if server is None:
             return None
+        _load_client()  # while the model chooses a tool
         if not server.tools or server.running:
             await server.look("tools/list", self._authorize)
         lines = [signature(server.spec(tool), 160) for tool in server.tools]

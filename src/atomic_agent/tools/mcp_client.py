@@ -231,10 +231,12 @@ class Connection:
         return self._failure(f"failed: {line(str(cause) or repr(cause), 500).rstrip('.')}")
 
     def _failure(self, what: str) -> ToolError:
-        size = os.fstat(self._errors.fileno()).st_size
-        with open(os.dup(self._errors.fileno()), "rb") as file:
-            file.seek(max(size - 2000, 0))
-            said = gist(file.read().decode(errors="replace"))
+        said = ""
+        if not self._errors.closed:  # as it is once another call has started the server again
+            size = os.fstat(self._errors.fileno()).st_size
+            with open(os.dup(self._errors.fileno()), "rb") as file:
+                file.seek(max(size - 2000, 0))
+                said = gist(file.read().decode(errors="replace"))
         return ToolError(f"The MCP server {self._name} {what}." + f" It said: {said}" * bool(said))
 
 

@@ -1,48 +1,46 @@
-"""Word, PowerPoint and Excel files as text. Each reader loads its own library."""
+"""Word, PowerPoint and Excel files as lines of text. Each reader loads its own library."""
 
 import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 
-def word(data: bytes) -> str:
+def word(data: bytes) -> Iterator[str]:
     import mammoth  # type: ignore[import-untyped]
-    from markdownify import markdownify
+
+    from atomic_agent.tools.markup import markdown
 
     no_picture = mammoth.images.img_element(lambda _: {})
-    page = mammoth.convert_to_html(io.BytesIO(data), convert_image=no_picture).value
-    plain = {"escape_underscores": False, "escape_asterisks": False}
-    return markdownify(page, heading_style="ATX", table_infer_header=True, **plain)  # type: ignore[arg-type]
+    yield markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_picture).value)
 
 
-def slides(data: bytes) -> str:
+def slides(data: bytes) -> Iterator[str]:
     from pptx import Presentation
 
-    lines = []
     for number, slide in enumerate(Presentation(io.BytesIO(data)).slides, 1):
-        lines += [f"[Slide {number}]", *_shapes(slide.shapes)]
+        lines = [f"[Slide {number}]", *_shapes(slide.shapes)]
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame):
             lines.append(f"Notes: {notes.text}")
-    return "\n".join(filter(None, lines)).replace("\v", "\n")
+        yield "\n".join(filter(None, lines)).replace("\v", "\n")
 
 
-def sheets(data: bytes) -> str:
+def sheets(data: bytes) -> Iterator[str]:
     """Each row that is not empty, after its number. A formula with no saved result is shown."""
-    written = list(_rows(data, results=False))
-    formulas = any(str(cell).startswith("=") for _, _, row in written for cell in row)
-    lines, last = [], None
-    for (title, number, row), (_, _, results) in zip(
-        written, _rows(data, results=True) if formulas else written, strict=True
-    ):
-        cells = [
-            own if result is None else result for own, result in zip(row, results, strict=True)
-        ]
+    computed, last = _rows(data, results=True), None  # read only as far as there are formulas
+    for title, number, row in _rows(data, results=False):
+        cells = list(row)
+        if any(map(_is_formula, row)):
+            results = next(it[2] for it in computed if it[:2] == (title, number))
+            cells = [own if it is None else it for own, it in zip(row, results, strict=True)]
         while cells and cells[-1] is None:
             cells.pop()
         if cells:
-            lines += [f"[Sheet {title}]"] * (title != last) + [f"{number} {_row(cells)}"]
+            yield f"[Sheet {title}]\n" * (title != last) + f"{number} {_row(cells)}"
             last = title
-    return "\n".join(lines)
+
+
+def _is_formula(cell: object) -> bool:
+    return str(cell).startswith("=")
 
 
 def _rows(data: bytes, results: bool) -> Iterator[tuple[str, int, tuple[object, ...]]]:
@@ -53,7 +51,8 @@ def _rows(data: bytes, results: bool) -> Iterator[tuple[str, int, tuple[object, 
     ).worksheets:
         sheet.reset_dimensions()  # the stated size is often wrong, or the largest there is
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield sheet.title, number, row
+            # An array formula is an object with a text.
+            yield sheet.title, number, tuple(getattr(cell, "text", cell) for cell in row)
 
 
 def _shapes(shapes: Iterable[Any]) -> Iterator[str]:
