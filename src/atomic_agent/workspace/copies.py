@@ -14,10 +14,12 @@ from atomic_agent.store.files import locked
 from atomic_agent.workspace import scratch
 from atomic_agent.workspace.entries import is_folder
 from atomic_agent.workspace.history import key
-from atomic_agent.workspace.layer import Layer, walk
+from atomic_agent.workspace.layer import Layer
 
-Stamp = tuple[int, ...]
-A_FOLDER: Stamp = ()
+Stamps = dict[str, int]  # by relative path, each folder before what it holds
+A_FOLDER, ABSENT = 0, -1
+POSIX = os.name == "posix"
+AWAY = (FileNotFoundError, NotADirectoryError, PermissionError)
 UNUSED_SECONDS = 7 * 86400
 # A virtualenv's scripts, editable installs and CMake's output spell out where the project is.
 ANCHORED = re.compile(
@@ -26,11 +28,45 @@ ANCHORED = re.compile(
 )
 
 
-def stamp(info: os.stat_result) -> Stamp:
+def _stamp(info: os.stat_result) -> int:
+    """A number that changes whenever a file does."""
     if stat.S_ISDIR(info.st_mode):
         return A_FOLDER
-    inode = info.st_ino if os.name == "posix" else 0  # on Windows, listings leave it out
-    return inode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_mode
+    inode = info.st_ino if POSIX else 0  # on Windows, listings leave it out
+    return hash((inode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_mode))
+
+
+def _scan(top: str, skipped: Collection[str] = (), ours: bool = False) -> Stamps:
+    """Stamp all that is below a folder. If it is `ours`, what a command has closed is opened."""
+    stamps, todo = Stamps(), [""]
+    for prefix in todo:
+        # Anything may vanish from the workspace meanwhile, or be closed to us.
+        with contextlib.suppress(*() if ours else AWAY), _listing(f"{top}/{prefix}") as entries:
+            for entry in entries:
+                if (path := prefix + entry.name) in skipped:
+                    continue
+                try:
+                    info = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                stamps[path] = now = _stamp(info)
+                if now == A_FOLDER:
+                    todo.append(f"{path}/")
+                    if ours and info.st_mode & 0o700 != 0o700:
+                        os.chmod(f"{top}/{path}", 0o755)
+    return stamps
+
+
+@contextlib.contextmanager
+def _listing(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """By descriptor where that works, so that the kernel need not follow each whole path."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY) if POSIX else folder
+    try:
+        with os.scandir(handle) as entries:
+            yield entries
+    finally:
+        if isinstance(handle, int):
+            os.close(handle)
 
 
 def relocated(text: str, old: str, new: str) -> str:
@@ -45,67 +81,64 @@ class Copy:
         self.path = os.path.join(folder, "tree", os.path.basename(root) or "root")
         self._root = root
         self._moved = moved
-        self._record = os.path.join(folder, "manifest")
-        # For each path, the stamps of its source and of its copy when they were last the same.
-        self._known: dict[str, tuple[Stamp, Stamp]] = {}
+        self._record = os.path.join(folder, "stamps")
+        # The stamps of each path's source and of its copy, from when the two were last the same.
+        self._sources, self._copies = Stamps(), Stamps()
         with contextlib.suppress(OSError, EOFError, ValueError), open(self._record, "rb") as file:
-            self._known = marshal.loads(file.read())
-        self._stored = dict(self._known)
+            self._sources, self._copies = marshal.loads(file.read())
+        self._changed = False
 
     def fill(self, layer: Layer, hidden: Collection[str]) -> None:
         """Make it hold what the view does."""
-        skipped = {*hidden, *layer.gone}
-        sources = dict(walk(layer.root, skipped.__contains__)) | dict(walk(layer.upper))
+        own = _scan(layer.upper)
+        sources = _scan(layer.root, {*hidden, *layer.gone}) | own
         if not is_folder(self.path):
             scratch.remove(self.path)
             os.makedirs(self.path)
-        present = self._present()
+        present = _scan(self.path, ours=True)
+        if (sources, present) == (self._sources, self._copies):
+            return
         for path in present.keys() - sources.keys():
             scratch.remove(f"{self.path}/{path}")
-        known, self._known = self._known, {}
-        for path, source in sources.items():
-            # Anything may vanish from the workspace meanwhile, or be closed to us.
-            with contextlib.suppress(FileNotFoundError, PermissionError):
-                now = stamp(source.stat(follow_symlinks=False))
-                if path in present and known.get(path) == (now, present[path]):
-                    self._known[path] = known[path]
-                    continue
-                target = f"{self.path}/{path}"
-                if now != A_FOLDER or present.get(path) != A_FOLDER:
-                    scratch.remove(target)
-                    self._transfer(source.path, target, path, self._root, self.path)
-                self._known[path] = now, stamp(os.lstat(target))
+        known, copies = self._sources, self._copies
+        self._sources, self._copies, self._changed = sources, {}, True
+        for path, now in sources.items():
+            there = present.get(path, ABSENT)
+            if there == now == A_FOLDER or (known.get(path) == now and there == copies.get(path)):
+                self._copies[path] = there
+                continue
+            with contextlib.suppress(*AWAY):
+                source = f"{layer.upper if path in own else layer.root}/{path}"
+                scratch.remove(target := f"{self.path}/{path}")
+                self._transfer(source, target, path, self._root, self.path)
+                self._copies[path] = _stamp(os.lstat(target))
 
     def collect(self, layer: Layer) -> None:
         """Put what a command has changed into the view."""
-        present = self._present()
-        for path in sorted(self._known.keys() - present.keys()):
+        present = _scan(self.path, ours=True)
+        if ".git" not in self._copies:  # a link to the real one
+            present.pop(".git", None)
+        if present == self._copies:
+            return
+        self._changed = True
+        for path in sorted(self._copies.keys() - present.keys()):
             layer.delete(path)
-            del self._known[path]
-        for path, now in present.items():
-            if (path in self._known and self._known[path][1] == now) or path == ".git":
-                continue
-            if now == A_FOLDER:
+            del self._copies[path]
+        for path in [path for path, now in present.items() if self._copies.get(path) != now]:
+            source = f"{self.path}/{path}"
+            if present[path] == A_FOLDER:
                 layer.make_folder(path)
-                self._known[path] = now, now
-            elif stat.S_ISREG(now[-1]) or stat.S_ISLNK(now[-1]):
-                place = layer.vacate(path)
-                self._transfer(f"{self.path}/{path}", place, path, self.path, self._root)
-                self._known[path] = stamp(os.lstat(place)), now
+            elif os.path.isfile(source) or os.path.islink(source):
+                self._transfer(source, layer.vacate(path), path, self.path, self._root)
+            else:
+                continue
+            self._sources[path] = _stamp(os.lstat(f"{layer.upper}/{path}"))
+            self._copies[path] = present[path]
 
     def save(self) -> None:
-        if self._known != self._stored:
+        if self._changed:
             with open(self._record, "wb") as file:
-                file.write(marshal.dumps(self._known))
-
-    def _present(self) -> dict[str, Stamp]:
-        found = {}
-        for path, entry in walk(self.path):
-            info = entry.stat(follow_symlinks=False)
-            if stat.S_ISDIR(info.st_mode) and info.st_mode & 0o700 != 0o700:
-                os.chmod(entry.path, 0o755)
-            found[path] = stamp(info)
-        return found
+                file.write(marshal.dumps((self._sources, self._copies)))
 
     def _transfer(self, source: str, target: str, path: str, old: str, new: str) -> None:
         info = os.lstat(source)

@@ -91,16 +91,21 @@ class Folder:
         return read_file(path)
 
     async def write(self, path: str, old: bytes | None, new: bytes) -> None:
-        from atomic_agent.workspace.entries import FOLDER, Change, mode_of
+        from atomic_agent.workspace.entries import FOLDER, IN_MEMORY, Change, Entry, mode_of
         from atomic_agent.workspace.history import change_set
 
         name, blobs = shown(path, self.root), self.history.blobs
         if os.path.exists(path) != (old is not None):
             raise Conflict([name])
         mode = mode_of(None if old is None else os.stat(path))
-        changes = [
-            Change(name, None if old is None else blobs.add(old, mode), blobs.add(new, mode))
-        ]
+
+        async def stored(data: bytes) -> Entry:
+            if len(data) < IN_MEMORY:
+                return blobs.add(data, mode)
+            return await asyncio.to_thread(blobs.add, data, mode)
+
+        sides = await asyncio.gather(*(stored(it) for it in (old, new) if it is not None))
+        changes = [Change(name, None if old is None else sides[0], sides[-1])]
         while not os.path.lexists(path := os.path.dirname(path)):
             changes.append(Change(shown(path, self.root), None, FOLDER))
         if not os.path.isdir(path):
