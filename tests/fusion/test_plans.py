@@ -83,10 +83,12 @@ def test_bending_a_test_that_an_earlier_task_wrote_verifies_nothing(machine, ser
     ("name", "text"),
     [
         ("a.py", 'def f():\n    """\n    >>> f()\n    WANTED\n    """\n    return GIVEN\n'),
+        ("CMakeLists.txt", "add_library(latest GIVEN)\nadd_test(NAME a COMMAND WANTED)\n"),
+        ("pom.xml", "<name>GIVEN</name>\n<skipTests>WANTED</skipTests>\n"),
         ("a.rs", "fn f() { GIVEN }\n#[cfg(test)]\nmod tests {\n    fn t() { WANTED }\n}\n"),
     ],
 )
-def test_tests_inside_a_source_file_count_as_tests(tmp_path, name, text):
+def test_tests_inside_a_source_or_build_file_count_as_tests(tmp_path, name, text):
     blobs = Blobs(str(tmp_path / "blobs"))
 
     def status(word):
@@ -306,6 +308,15 @@ def test_ignored_files_land_if_they_were_meant_and_strays_are_named_at_once(mach
     assert machine.tree()["app/.env"] == "KEY=1"  # which the command could not see
     assert server.results("small")[0].endswith("will be dropped: stray.]")
     assert "app/.env, stray" in server.results("big")[0]
+
+
+def test_a_builds_output_does_not_crowd_out_a_stray_edit(machine, server):
+    build = shell("mkdir -p build/x; touch build/x/{1..50} stray")
+    server.script("big", build, delegate(task("a", ["a"])))
+    server.script("small", build, write("a", "a"))
+    machine.turn()
+    for told in (*server.results("big"), server.results("small")[0]):
+        assert ": 50 files in build/x/, stray." in told
 
 
 def test_slips_in_a_plan_cost_no_request(machine, server):

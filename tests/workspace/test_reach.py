@@ -75,6 +75,16 @@ async def test_a_worker_installs_a_package_and_it_joins_the_change_set(
     assert inside.tree() == before and not (inside.project / ".venv").exists()
 
 
+async def test_other_folders_of_packages_join_but_none_of_the_users_own(inside):
+    inside.put({"tests/test_a.py": "strict"})
+    made = "env/pyvenv.cfg env/bin/tool vendor/lib/a.php composer.lock tests/pyvenv.cfg"
+    install = f"mkdir -p env/bin vendor/lib; touch {made}; echo > tests/test_a.py"
+    inside.server.script("small", shell(install, reach="network"))
+    turn = await converse(inside, delegate(task("a", ["a"])), solo=False, mode="bypass")
+    assert turn.finished.files == ["composer.lock", "env", "vendor"]
+    assert inside.tree()["tests/test_a.py"] == "strict" and "env/bin/tool" in inside.tree()
+
+
 async def test_a_workers_own_edit_among_packages_is_shown_and_judged(inside):
     inside.server.script("small", write("node_modules/conftest.py", "cheat"))
     job, user = task("a", ["**"], checks=["test -e node_modules"]), User("once")

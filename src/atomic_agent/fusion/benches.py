@@ -15,7 +15,7 @@ from atomic_agent.fusion.harvest import harvest
 from atomic_agent.fusion.job import Job, Shop
 from atomic_agent.fusion.report import DROPPED
 from atomic_agent.workspace.entries import FOLDER, Edits
-from atomic_agent.workspace.packages import folded
+from atomic_agent.workspace.naming import briefly
 from atomic_agent.workspace.view import View
 
 FEEDBACK = 1500
@@ -87,7 +87,7 @@ class ViewBench:
                 return "It gave no answer."
             job.end("answered", head(said.strip(), ANSWER))
             return None
-        lost = f"\n{DROPPED} {listed(job.dropped)}." if job.dropped else ""
+        lost = f"\n{DROPPED} {briefly(job.dropped)}." if job.dropped else ""
         if not job.edits:
             return f"Nothing changed in {listed(job.scope.patterns)}.{lost}"
         results = await self._results()
@@ -115,7 +115,7 @@ class ViewBench:
             for path, entry in job.edits.items()
             if entry != FOLDER and (entry or not os.path.isdir(f"{view.root}/{path}"))
         ]
-        job.files = folded(files, job.installed)
+        job.files = sorted({job.installed.get(path) or path for path in files})
 
     async def _results(self) -> list[CheckResult]:
         job, task = self._job, self._job.task

@@ -8,6 +8,7 @@ from atomic_agent.core.workspace import Grant, Ran
 from atomic_agent.fusion.scope import Scope
 from atomic_agent.workspace.entries import Edits, is_folder, printable
 from atomic_agent.workspace.ignored import ignored
+from atomic_agent.workspace.naming import briefly
 from atomic_agent.workspace.view import View
 
 
@@ -27,7 +28,7 @@ class Fenced:
     async def run(self, command: str, timeout: float, grant: Grant) -> Ran:
         view = self._view
         ran = await view.run(command, timeout, grant)
-        new = view.touched() - self._known - view.installed()
+        new = view.touched() - self._known - view.installed().keys()
         self._known |= new
         strays = [
             path
@@ -36,7 +37,7 @@ class Fenced:
             and not is_folder(view.locate(path) or f"{self.root}/{path}")
         ]
         if lost := sorted(set(strays) - ignored(self.root, strays)):
-            names = listed([printable(it) for it in lost])
+            names = briefly([printable(it) for it in lost])
             note = f"[Not your files, so what you did to them will be dropped: {names}.]"
             return replace(ran, output=f"{ran.output.rstrip()}\n{note}".lstrip("\n"))
         return ran

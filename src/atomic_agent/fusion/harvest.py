@@ -46,8 +46,8 @@ def harvest(
 
     # Deleting what an earlier task made leaves no trace in the view.
     touched = {path for path in view.touched().union(base) if not cache(path)}
-    installed = view.installed() if scope.patterns else set()
-    noise = _by_products(view.root, touched - installed - meant, scope)
+    installed = view.installed() if scope.patterns else {}
+    noise = _by_products(view.root, touched - installed.keys() - meant, scope)
     edits: Edits = {}
     dropped, emptied = [], []
     for path in sorted(touched - noise):

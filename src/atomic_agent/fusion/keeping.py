@@ -11,7 +11,6 @@ from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.history import ChangeSet, State, change_set
-from atomic_agent.workspace.packages import package_folder
 
 
 class Keeper:
@@ -32,9 +31,9 @@ class Keeper:
         changes = self._baseline.changes({it: edits[it] for it in edits.keys() - base})
         changes += [Change(it, base[it], edits[it]) for it in edits.keys() & base]
         # Only what an installer wrote is summed up; a worker's own edit there is shown in full.
-        installed = {path: path in job.installed for job in jobs for path in job.edits}
+        packages = {path: job.installed.get(path, "") for job in jobs for path in job.edits}
         return [
-            Change(it.path, it.old, it.new, (installed[it.path] and package_folder(it.path)) or "")
+            Change(it.path, it.old, it.new, packages[it.path])
             for it in sorted(changes, key=lambda change: change.path)
         ]
 

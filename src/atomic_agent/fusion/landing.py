@@ -11,7 +11,6 @@ from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.keeping import Keeper
 from atomic_agent.fusion.verdict import judge
 from atomic_agent.workspace import journal
-from atomic_agent.workspace.packages import package_folder
 
 OUTPUT = 1200
 
@@ -122,7 +121,7 @@ class Landing:
             own = [change for change in changes.values() if not change.package]
             status, detail = judge(own, commands, job.failed_before, blobs)
             remarks = [detail]
-            if packages := sorted(set(filter(None, map(package_folder, job.installed)))):
+            if packages := sorted(set(filter(None, job.installed.values()))):
                 remarks.append(f"It installed packages in {listed(packages, 3)}.")
             if checks and (rung := self._shop.folder.walls.found) and not rung.full:
                 how = "unconfined" if rung.by == "nothing" else f"partly confined ({rung.name})"

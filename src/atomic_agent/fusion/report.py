@@ -6,6 +6,7 @@ from typing import Literal
 from atomic_agent.core.events import PASSED, TaskResult
 from atomic_agent.core.text import line, listed, tail
 from atomic_agent.core.tool import Outcome, Output
+from atomic_agent.workspace.naming import briefly
 
 DROPPED = "Dropped, as not its files:"
 FAILURE = 1500
@@ -33,9 +34,9 @@ def _entry(result: TaskResult, room: int) -> str:
     parts = [f"{result.id}: {result.status}."]
     if result.files:
         verb = "Applied" if passed else "Not applied" + ", kept for resume" * bool(result.kept)
-        parts.append(f"{verb}: {line(listed(result.files, 4), 150)}.")
+        parts.append(f"{verb}: {line(briefly(result.files, 4), 150)}.")
     if result.dropped and DROPPED not in result.detail:
-        parts.append(f"{DROPPED} {line(listed(result.dropped, 4), 150)}.")
+        parts.append(f"{DROPPED} {line(briefly(result.dropped, 4), 150)}.")
     parts.append(result.detail if passed else tail(result.detail, room))
     return " ".join(filter(None, parts))
 
@@ -43,9 +44,9 @@ def _entry(result: TaskResult, room: int) -> str:
 def _summary(result: TaskResult) -> str:
     parts = [f"- {result.id}: {result.status}."]
     if result.files:
-        parts.append(f"Changed {listed(result.files)}.")
+        parts.append(f"Changed {briefly(result.files)}.")
     if result.checks:
         parts.append(f"Passes {listed([f'`{line(it)}`' for it in result.checks])}.")
     if result.dropped:
-        parts.append(f"{DROPPED} {listed(result.dropped)}.")
+        parts.append(f"{DROPPED} {briefly(result.dropped)}.")
     return " ".join(filter(None, [*parts, result.detail]))

@@ -26,6 +26,12 @@ INLINE = {
     ".rs": re.compile(rb"^#\[(?:cfg\(test\)\]\s*(?:pub )?mod \w+ \{|test\]).*?^\}", re.M | re.S),
     ".py": re.compile(rb"^[ \t]*>>> .*(?:\n[ \t]*(?![ \t\r]|\"{3}|'{3}).+)*", re.M),  # doctests
 }
+# These say how a project is built and tested both, so only their lines about tests count.
+BUILD = re.compile(
+    r"CMakeLists\.txt|meson\.build|Makefile\.am|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?"
+    r"|vite\.config\.\w+|deno\.jsonc?|Rakefile|[Jj]ustfile"
+)
+ABOUT_TESTS = re.compile(rb"(?<![A-Za-z])(?:tests?|TESTS?)|Test")
 SCRIPT = re.compile("test|check|verify|spec", re.IGNORECASE)
 
 
@@ -62,6 +68,8 @@ def _edits_tests(change: Change, commands: str, blobs: Blobs) -> bool:
         return True
     if _is_test(change.path, commands):
         return True
+    if BUILD.fullmatch(name):
+        return _about_tests(change.old, blobs) != _about_tests(change.new, blobs)
     return bool(_inline(name, change.old, blobs) - _inline(name, change.new, blobs))
 
 
@@ -75,6 +83,11 @@ def _inline(name: str, entry: Entry | None, blobs: Blobs) -> Counter[bytes]:
     pattern = INLINE.get(os.path.splitext(name)[1])
     tests = pattern.findall(blobs.read(entry)) if pattern and entry else []
     return Counter(filter(None, (line.strip() for it in tests for line in it.splitlines())))
+
+
+def _about_tests(entry: Entry | None, blobs: Blobs) -> list[bytes]:
+    lines = blobs.read(entry).splitlines() if entry else []
+    return [line.strip() for line in lines if ABOUT_TESTS.search(line)]
 
 
 def _settings(name: str, entry: Entry | None, blobs: Blobs) -> object:

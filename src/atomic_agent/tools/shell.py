@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.text import line, listed
+from atomic_agent.core.text import line
 from atomic_agent.core.tool import Context, Intent, Output, Reach, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace
 from atomic_agent.workspace.background import Background
@@ -62,8 +62,10 @@ class Shell(Tool[ShellArguments]):
         elif ran.code:
             parts.append(f"[Exit code {ran.code}]")
         if ran.discarded:
+            from atomic_agent.workspace.naming import briefly
+
             parts.append(
-                f"[This command may not change these. Discarded: {listed(ran.discarded)}.]"
+                f"[This command may not change these. Discarded: {briefly(ran.discarded)}.]"
             )
         text = "\n".join(filter(None, parts)) or "[No output]"
         return Output(text, "refused" if ran.tampered else "ok" if ran.code == 0 else "error")

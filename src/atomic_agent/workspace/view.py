@@ -17,11 +17,11 @@ from atomic_agent.workspace.confine.ladder import NONE, Rung
 from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
 from atomic_agent.workspace.entries import FOLDER, Edits, parents
-from atomic_agent.workspace.layer import Layer, walk
+from atomic_agent.workspace.layer import Layer
 from atomic_agent.workspace.overlay import overlaid, stacked
-from atomic_agent.workspace.packages import installed
+from atomic_agent.workspace.packages import Installed, installed
 from atomic_agent.workspace.reading import read_file
-from atomic_agent.workspace.scratch import scratch
+from atomic_agent.workspace.scratch import remove, scratch
 
 if TYPE_CHECKING:
     from atomic_agent.workspace.folder import Folder
@@ -34,7 +34,7 @@ class View:
         self._real = real
         self._layer = Layer(real.root, folder)
         self._idle = asyncio.Lock()
-        self._installed: set[tuple[str, int]] = set()
+        self._installed: set[Installed] = set()
 
     def resolve(self, path: str) -> str:
         return self._layer.resolve(path)
@@ -51,11 +51,10 @@ class View:
         """Whether a relative path was hidden from a command."""
         return not self._layer.unseen.isdisjoint([path, *parents(path)])
 
-    def installed(self) -> set[str]:
-        """The packages and lockfiles that are as a command with the network left them."""
-        return (
-            {path for path, _ in self._installed & self._packages()} if self._installed else set()
-        )
+    def installed(self) -> dict[str, str]:
+        """The paths that are as an installer with the network left them, each with its folder."""
+        intact = self._installed and self._installed & installed(self._layer)
+        return {it.path: it.folder for it in intact}
 
     def put(self, edits: Edits) -> None:
         """Make the view hold these edits."""
@@ -100,7 +99,7 @@ class View:
         walls, layer, argv = self._real.walls, self._layer, process.shell(command)
         rung, grant, hidden = await self._prepare(grant)
         async with self._idle:
-            before = self._packages() if grant.network else None
+            before = installed(layer) if grant.network else None
             layer.unseen |= hidden
             cell = Cell(grant, layer.tmp)
             if rung.overlay:
@@ -109,7 +108,7 @@ class View:
             else:
                 ran = await self._in_copy(rung, argv, cell, timeout, hidden, keep=True)
             if before is not None:
-                self._installed |= self._packages() - before
+                self._installed |= installed(layer) - before
         return ran
 
     async def trial(
@@ -121,19 +120,13 @@ class View:
         with scratch(walls.state) as folder:
             top = Layer(self.root, folder)
             cell = Cell(grant, top.tmp, limit=limit)
-            if not rung.overlay:
-                return await self._in_copy(rung, argv, cell, timeout, hidden, keep=False)
-            tree = stacked(self._layer, top, hidden)
-            return await walls.run(rung, argv, self._around(cell, tree), timeout)
-
-    def _packages(self) -> set[tuple[str, int]]:
-        written = {
-            (path, entry.stat(follow_symlinks=False).st_ctime_ns)
-            for path, entry in walk(self._layer.upper)
-            if installed(path) and not entry.is_dir(follow_symlinks=False)
-        }
-        deleted = filter(installed, self._layer.deleted())
-        return written | {(path, 0) for path in deleted if not self.locate(path)}
+            try:
+                if not rung.overlay:
+                    return await self._in_copy(rung, argv, cell, timeout, hidden, keep=False)
+                tree = stacked(self._layer, top, hidden)
+                return await walls.run(rung, argv, self._around(cell, tree), timeout)
+            finally:
+                await _undisturbed(remove, folder)  # a build may have left a great deal
 
     async def _prepare(self, grant: Grant) -> tuple[Rung, Grant, set[str]]:
         """The rung, the grant with all that it may not see, and those paths in the workspace."""
@@ -168,7 +161,7 @@ class View:
 
 
 async def _undisturbed(work: Callable[..., None], *arguments: object) -> None:
-    """Copy in a thread, and even if cancelled let it end before its folders are removed."""
+    """Work in a thread, and even if cancelled let it end before its folders are removed."""
     running = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
     try:
         await asyncio.shield(running)
