@@ -147,12 +147,12 @@ def conversations(machine):
 
 class Dribble(Say):
     def events(self):
-        yield from [{"choices": [{"index": 0, "delta": {"content": "word "}}]}] * 50_000
+        yield from [{"choices": [{"index": 0, "delta": {"content": "word "}}]}] * 10_000
         yield from super().events()
 
 
 def steps(machine):
-    """A conversation of 5,000 steps, and a reply of 50,000 pieces"""
+    """A conversation of 5,000 steps, and a reply of 10,000 pieces"""
     name = inputs.long_conversation(machine)
     machine.configure(tables="context = 4000000")  # so that all of it is sent
     for client in clients(machine):
@@ -189,7 +189,7 @@ def sealed(machine):
 
     settings = (
         f"providers={{'lab': Provider(base_url={server.url!r})}}, max_steps=10**6, "
-        "models={'lab/big': ModelSettings(context=32_000)}, "
+        "models={'lab/big': ModelSettings(context=16_000)}, "
         "tools=[HostTool('read', 'Read.', {}, lambda it: 'word ' * (it['size'] // 5))]"
     )
     new, go = "session = harness.session()", "await session.run('Go.')"
@@ -212,7 +212,7 @@ def sealed(machine):
     with closing(measure("start", None, Acp, machine, "--sealed", "-m", "lab/big")) as acp:
         measure("open a conversation", acp, acp.open)
         turn(machine, acp, "a first answer")
-        turn(machine, acp, "stream a reply of 50,000 pieces", Dribble())
+        turn(machine, acp, "stream a reply of 10,000 pieces", Dribble())
 
 
 for part in (small, files, large, conversations, steps, sealed):

@@ -289,10 +289,13 @@ async def test_slow_plain_functions_hold_up_no_other_session():
     assert await asyncio.gather(*map(one, names)) == names
 
 
-async def test_an_image_needs_no_words():
-    model = ScriptedModel("A cat.")
-    await Harness(model=model).session().run("", images=[Image("image/png", b"png")])
-    assert model.requests[0].messages[0].text and model.requests[0].messages[0].images
+async def test_an_image_needs_no_words_and_survives_a_snapshot():
+    model = ScriptedModel("A cat.", "Yes.")
+    harness, image = Harness(model=model), Image("image/png", b"\x89PNG")
+    await (session := harness.session()).run("", images=[image])
+    await harness.session(json.loads(json.dumps(session.snapshot()))).run("Sure?")
+    first = model.requests[1].messages[0]
+    assert first.text and first.images == (image,)
 
 
 SECOND_PROCESS = """

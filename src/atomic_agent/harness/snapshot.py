@@ -29,6 +29,6 @@ class Snapshot(Struct):
                 "Upgrade atomic-agent."
             )
         try:
-            return msgspec.json.decode(msgspec.json.encode(data), type=cls)
-        except (msgspec.MsgspecError, TypeError, UnicodeError) as error:
+            return msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
             raise UsageError(f"resume takes what Session.snapshot() returned: {error}.") from None
