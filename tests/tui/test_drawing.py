@@ -9,6 +9,7 @@ from atomic_agent.core import events as on
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.entries import Entries
 from atomic_agent.tui.footer import status_line
+from atomic_agent.tui.lines import drawn, prose
 from atomic_agent.tui.markdown import markdown
 from atomic_agent.workspace.diff import unified
 
@@ -32,6 +33,10 @@ texts = st.lists(st.sampled_from(PIECES), max_size=15).map("".join)
 widths = st.integers(24, 120)
 
 
+def texts_of(pieces):
+    return [line.text.rstrip() for line in drawn(*pieces)]
+
+
 def harmless(lines, width):
     for line in lines:
         assert line.cell_length <= width
@@ -51,11 +56,11 @@ def test_any_entry_fits_its_width_and_steers_nothing(one, other, width, unfolded
     chat.take(on.DelegationStarted((on.TaskCard(one, other, "change", (), (one,)),)))
     chat.take(on.AttemptStarted(one, 1, other))
     chat.take(on.ChangesApplied("id", [one]))
-    entries = Entries(chat, lambda _: unified("f", one.encode(), other.encode()))
+    entries = Entries(chat, lambda _: Diff(unified("f", one.encode(), other.encode())))
     if unfolded:
         entries.flip()
     for index in range(len(chat.entries)):
-        harmless(entries.draw(index, width), width)
+        harmless(drawn(*entries.draw(index, width)), width)
     harmless([status_line(Status("plan", one, (other, one), 5, 9, None, -1), width)], width)
 
 
@@ -64,15 +69,15 @@ def test_a_diff_shows_every_changed_line_whatever_it_looks_like(old, data):
     new = data.draw(st.permutations(old))[: len(old) // 2]
     text = unified("f", *("".join(f"{it}\n" for it in side).encode() for side in (old, new)))
     diff = Diff(text)
-    drawn = [line.text[4:] for at in range(1, len(diff)) for line in diff.draw(at, 80)]
+    shown = [line.text[4:] for at in range(1, len(diff)) for line in drawn(*diff.draw(at, 80))]
     changed = [f"{it[0]} {it[1:]}" for it in text.split("\n")[2:] if it[:1] in ("+", "-")]
-    assert [it for it in drawn if it[:1] in ("+", "-")] == changed
+    assert [it for it in shown if it[:1] in ("+", "-")] == changed
 
 
 def test_a_streaming_block_of_code_has_the_lines_of_the_finished_one():
     code = "".join(f"x_{number} = {number}\n" + "\n" * (number % 3) for number in range(40))
     source = f"Look:\nhere\n\n[1]: http://example.com\n```python\n{code}end = 1"
-    streaming, done = ([it.text.rstrip() for it in markdown(source, 60, s)] for s in (True, False))
+    streaming, done = (texts_of(markdown(it, 60)) for it in (source, f"{source}\n```"))
     assert streaming == done
     assert done[:6] == ["Look:", "here", "", "[1]: http://example.com", "", "  x_0 = 0"]
     assert len(done) == code.count("\n") + 6
@@ -84,3 +89,22 @@ def test_the_status_line_keeps_its_figures_at_80_columns():
     text = status_line(status, 76).text
     assert text.startswith("auto  claude-sonnet-5-6 → qwen3")
     assert text.endswith(" ctx 85% · $1.50 · saved ~$12.25")
+
+
+@given(st.lists(st.sampled_from(["\n", "\r\n", " ", "ab", "x" * 999, "word " * 200]), max_size=12))
+def test_a_text_that_is_drawn_in_pieces_loses_nothing(parts):
+    whole = "".join(parts)
+    lines = texts_of(prose(5000, whole))
+    assert "".join("".join(lines).split()) == "".join(whole.split())
+    if all(len(it) < 1999 for it in whole.splitlines()):
+        assert lines == [it.rstrip() for it in whole.split("\n")]
+
+
+def test_long_lists_tables_and_code_are_whole_in_their_pieces():
+    numbers = range(1, 131)
+    listed = texts_of(markdown("".join(f"{it}. item{it}\n" for it in numbers), 60))
+    assert [it.split() for it in listed] == [[str(it), f"item{it}"] for it in numbers]
+    table = texts_of(markdown("|Name|N|\n|-|-|\n" + "".join(f"|row|{it}|\n" for it in numbers), 60))
+    assert [it.split() for it in table if "row" in it] == [["row", str(it)] for it in numbers]
+    code = list(drawn(*markdown('```python\n"""\n' + "def text\n" * 25 + '"""\n```', 60)))
+    assert len({it.style for line in code for it in line if it.text.strip()}) == 1, "one string"

@@ -44,7 +44,7 @@ async def test_a_fusion_turn_from_the_board_to_undo(calc, server, snapshot):
         session = user.app.home.live.agent.session
     assert calc.tree() == {"calc.py": FIXED, "README.md": "# Calc\n", "NEWS": "add adds\n"}
     async with terminal((100, 44), session=session) as user:
-        await user.sees("All three landed.")
+        await user.sees("All three landed.", "return a + b")
         assert user.steady == snapshot(name="reopened")
         await user.send("/undo")
         await user.sees("Undid NEWS, README.md, calc.py")

@@ -14,8 +14,8 @@ from atomic_agent.core.text import head, line
 from atomic_agent.tui.board import verdict
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.footer import Lines
-from atomic_agent.tui.lines import BLANK, Part, fit, hang, keys, render, span, wrap
-from atomic_agent.tui.pager import Pager
+from atomic_agent.tui.lines import BLANK, Part, Piece, fit, hang, keys, prose, render, span, wrap
+from atomic_agent.tui.pager import SCROLLS, Pager
 
 ANSWERS: dict[str, tuple[Choice, str]] = {
     "y": ("once", "Allow once"),
@@ -25,7 +25,6 @@ ANSWERS: dict[str, tuple[Choice, str]] = {
     "a": ("abort", "Abort run"),
 }
 LASTING = {"c": "until this conversation ends", "r": "from now on"}
-SCROLLS = {"up": -1, "down": 1}
 ORDINARY = ("fs_write_workspace", "shell", "other")
 CHECKS = 4  # lines
 
@@ -42,13 +41,13 @@ class Card(Vertical, can_focus=True):
         super().__init__()
         self._answer, self._write = answer, write
         self._held = ""  # the key of a lasting answer, until it is confirmed
+        self._opened = events.Event().time
         self.request = request
         self.hint = ""  # shown in place of the answers, while the keys go to the editor
         # A command is never read as a diff, which would hide part of it.
         as_diff = request.intent.effect == "write" and is_diff(request.preview)
         self._diff = diff = Diff(request.preview if as_diff else "")
-        self._rows = request.preview.rstrip("\n").split("\n")
-        self.pager = Pager(lambda: len(diff) or len(self._rows), diff.draw if diff else self._row)
+        self.pager = Pager(lambda: len(diff) or 1, diff.draw if diff else self._words)
         self.foot = Lines(self._foot)
         # Without a scope, the lasting answers would count only once.
         self._answers = {
@@ -69,13 +68,14 @@ class Card(Vertical, can_focus=True):
         """Whether the key was the card's. A letter that answers nothing starts a message."""
         held, self._held = self._held, ""
         key = event.key.casefold()
+        early = event.time < self._opened  # it was typed before the card could be seen
         self.foot.redraw()
         if held and key in ("enter", "escape"):
             if key == "enter":
                 self._answer(ANSWERS[held.casefold()][0])
         elif key in SCROLLS:
-            self.pager.move(SCROLLS[key])
-        elif event.is_printable and (held or key not in self._answers):
+            self.pager.scroll_by(key)
+        elif event.is_printable and (held or key not in self._answers or early):
             self._write(held)
             return False
         elif key in LASTING:  # "can you" and "remember" start with these, so they need Enter
@@ -102,13 +102,13 @@ class Card(Vertical, can_focus=True):
         parts += [(f" It asks for {intent.reach} access.", "bold")] if intent.reach else []
         if request.category not in ORDINARY:
             parts.append((f" Category: {request.category}", "bold"))
-        names = [it.path for it in self._diff.files]
-        overview = fit(width, (", ".join(names[:100]), "dim")) if names[1:] else BLANK
+        names = [it.path for it in self._diff.files[:100]]
+        overview = fit(width, (", ".join(names), "dim")) if names[1:] else BLANK
         return [*wrap(width, *parts)[:3], overview]
 
-    def _row(self, index: int, width: int) -> list[Strip]:
-        prompt = "" if not self.request.intent.command else "  " if index else "$ "
-        return hang((prompt, "dim"), wrap(width - len(prompt), self._rows[index]) or [BLANK])
+    def _words(self, _: int, width: int) -> list[Piece]:
+        prompt = "$ " if self.request.intent.command else ""
+        return hang((prompt, "dim"), prose(width - len(prompt), self.request.preview.rstrip("\n")))
 
     def _foot(self, width: int) -> list[Strip]:
         checks = sorted(self.request.checks, key=lambda it: it.passed)

@@ -1,19 +1,17 @@
 """Drawing a chat's entries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import assert_never
-
-from textual.strip import Strip
 
 from atomic_agent.commands import chat as it
 from atomic_agent.commands.wording import counted
-from atomic_agent.core.text import head, listed, tail
+from atomic_agent.core.text import head, listed
 from atomic_agent.tui import board
 from atomic_agent.tui.diff import Diff, heading
-from atomic_agent.tui.lines import BLANK, Part, fit, folded, hang, span, wrap
+from atomic_agent.tui.lines import BLANK, Part, Piece, drawn, fit, folded, hang, prose, span, wrap
 
 SAID, OUTPUT, OWN_OUTPUT, DIFF = 12, 3, 20, 16  # lines shown while folded
-SHOWN = 200_000  # characters of one entry
 DIFF_LIMIT = 5000  # lines, beyond which `/changes` has the rest
 VERBS = {
     "fs.read": "Read",
@@ -39,7 +37,7 @@ ENDINGS = {
 class Entries:
     """One chat, with what the user has unfolded. `diff_of` gives a change set's diff."""
 
-    def __init__(self, chat: it.Chat, diff_of: Callable[[str], str]) -> None:
+    def __init__(self, chat: it.Chat, diff_of: Callable[[str], Diff]) -> None:
         self.chat = chat
         self.spinner = "◌"
         self._diff_of = diff_of
@@ -53,10 +51,11 @@ class Entries:
         else:
             self._flipped ^= {index}
 
-    def draw(self, index: int, width: int) -> list[Strip]:
+    def draw(self, index: int, width: int) -> Sequence[Piece]:
         entry, unfolded = self.chat.entries[index], self._all != (index in self._flipped)
         before = self.chat.entries[index - 1] if index else None
         together = isinstance(before, it.Call) and isinstance(entry, it.Call | it.Change)
+        lines: Sequence[Piece]
         match entry:
             case it.Said():
                 lines = _said(entry, width, unfolded)
@@ -70,22 +69,22 @@ class Entries:
                 lines = self._change(entry, width, unfolded, not together)
             case it.Note(text, level):
                 mark, style = NOTES[level]
-                words = wrap(width - 2, (head(text, SHOWN), "" if level == "info" else style))
+                words = prose(width - 2, text, "" if level == "info" else style)
                 lines = hang((f"{mark} ", style), words)
             case it.Ended(status, reason, totals):
-                lines = wrap(width - 2, ENDINGS[status], (f" · {totals}", "dim"))
-                lines = hang("  ", lines + (wrap(width - 2, reason) if reason else []))
+                ending = wrap(width - 2, ENDINGS[status], (f" · {totals}", "dim"))
+                lines = hang("  ", [*ending, *(prose(width - 2, reason) if reason else ())])
             case _:
                 assert_never(entry)
         return lines if together or not lines else [BLANK, *lines]
 
-    def _change(self, change: it.Change, width: int, unfolded: bool, titled: bool) -> list[Strip]:
+    def _change(self, change: it.Change, width: int, unfolded: bool, titled: bool) -> list[Piece]:
         if change.kept and not unfolded:
             words = f"Kept, not applied: {listed(change.files)}. See /changes {change.id}"
-            return hang(("! ", "yellow"), wrap(width - 2, words))
-        diff = Diff(self._diff_of(change.id))
+            return hang(("! ", "yellow"), prose(width - 2, words))
+        diff = self._diff_of(change.id)
         lines = _diff(diff, width - 2, unfolded, named=not titled and len(diff.files) == 1)
-        lines = hang("  ", lines or wrap(width - 2, listed(change.files)))
+        lines = hang("  ", lines or prose(width - 2, listed(change.files)))
         if not titled:
             return lines
         mark, word = (("! ", "yellow"), "Kept") if change.kept else (("✓ ", "green"), "Applied")
@@ -93,65 +92,72 @@ class Entries:
         return [fit(width, mark, (word, "bold"), files, *diff.counts), *lines]
 
 
-def _diff(diff: Diff, width: int, unfolded: bool, named: bool) -> list[Strip]:
+def _diff(diff: Diff, width: int, unfolded: bool, named: bool) -> list[Piece]:
     """`named`: the call above it has the file's name."""
     if not unfolded and len(diff) > DIFF and len(diff.files) > 1:
         names = [fit(width, *heading(file)) for file in diff.files[:DIFF]]
         return [*names, folded(len(diff) - len(names))]
     count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
-    lines = [line for index in range(named, count) for line in diff.draw(index, width)]
-    if not unfolded and (len(diff) > count or len(lines) > 2 * DIFF):
-        return [*lines[: 2 * DIFF], folded(len(diff) - count + len(lines[2 * DIFF :]))]
-    return lines + [fit(width, ("… the rest is in /changes", "dim"))] * (len(diff) > count)
+    pieces = [piece for index in range(named, count) for piece in diff.draw(index, width)]
+    if unfolded:
+        return pieces + [fit(width, ("… the rest is in /changes", "dim"))] * (len(diff) > count)
+    lines = list(islice(drawn(*pieces), 2 * DIFF + 1))
+    if len(lines) > 2 * DIFF:
+        return [*lines[:-1], fit(width, ("… long lines (ctrl+o)", "dim"))]
+    return [*lines, *[folded(len(diff) - count)] * (len(diff) > count)]
 
 
-def _said(said: it.Said, width: int, unfolded: bool) -> list[Strip]:
-    rows = said.text.strip().split("\n")
-    shown = head("\n".join(rows if unfolded else rows[:SAID]), SHOWN if unfolded else SAID * width)
-    lines = wrap(width - 2, (shown, "bold"))
-    if not unfolded and len(rows) > SAID:
-        lines.append(folded(len(rows) - SAID))
+def _said(said: it.Said, width: int, unfolded: bool) -> list[Piece]:
+    words = said.text.strip()
+    hidden = 0 if unfolded else words.count("\n") + 1 - SAID
+    if not unfolded:
+        words = head("\n".join(words.split("\n", SAID)[:SAID]), SAID * width)
+    lines = prose(width - 2, words, "bold")
+    if hidden > 0:
+        lines.append(folded(hidden))
     if said.images:
         lines.append(span((f"with {counted(said.images, 'image')}", "dim")))
     return hang(("▌ ", "cyan"), lines, ("▌ ", "cyan"))
 
 
-def _reply(reply: it.Reply, width: int, unfolded: bool) -> list[Strip]:
-    lines = []
+def _reply(reply: it.Reply, width: int, unfolded: bool) -> list[Piece]:
+    lines: list[Piece] = []
     if thought := reply.reasoning.strip():
         if unfolded:
-            lines = wrap(width - 2, (tail(thought, SHOWN), "dim italic"))
+            lines += prose(width - 2, thought, "dim italic")
         elif reply.done or reply.text:
-            lines = [span((f"Thought for {counted(len(thought.split()), 'word')}", "dim italic"))]
+            lines += [span((f"Thought for {counted(len(thought.split()), 'word')}", "dim italic"))]
         else:
-            lines = wrap(width - 2, (" ".join(thought[-600:].split()), "dim italic"))[-OUTPUT:]
+            lines += wrap(width - 2, (" ".join(thought[-600:].split()), "dim italic"))[-OUTPUT:]
     if reply.text.strip():
         from atomic_agent.tui.markdown import markdown
 
-        lines += markdown(reply.text, width - 2, not reply.done)
+        lines += markdown(reply.text, width - 2)
     return hang("  ", lines)
 
 
-def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Strip]:
+def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Piece]:
     mark, style = OUTCOMES.get(call.outcome, ("!", "yellow")) if call.outcome else (spinner, "cyan")
     rows = call.output.strip("\n").split("\n") if call.output.strip() else []
     room = OWN_OUTPUT if call.tool == "!" else OUTPUT
     quiet = call.outcome == "ok" and call.tool.startswith("fs.") and not unfolded
-    title: list[Part] = [(VERBS.get(call.tool, call.tool), "bold"), f" {call.summary}"]
+    verb = VERBS.get(call.tool, call.tool)
+    title: list[Part] = [(verb, "bold"), f" {head(call.summary, OUTPUT * width)}"]
     if call.outcome in ("refused", "denied"):
         title.append((f" {call.outcome}", style))
     if quiet and call.tool in ("fs.read", "fs.search"):
         title.append((f"  {counted(len(rows), 'line')}", "dim"))
-    lines = hang((f"{mark} ", style), wrap(width - 2, *title))
+    lines: list[Piece] = [*hang((f"{mark} ", style), wrap(width - 2, *title))]
     if quiet or not rows:
         return lines
     look = "" if call.tool == "!" else "dim"
     if unfolded:
-        body = wrap(width - 4, (tail("\n".join(rows), SHOWN), look))
+        body = prose(width - 4, call.output.strip("\n"), look)
     elif len(rows) == 1:
-        body = wrap(width - 4, (head(rows[0], room * width), look))
+        body = prose(width - 4, head(rows[0], room * width), look)
     else:  # the end is where errors are
         hidden = len(rows) - room if len(rows) > room + 1 else 0
         body = [folded(hidden, "earlier line")] if hidden else []
-        body += [fit(width - 4, (row[:width].expandtabs(4), look)) for row in rows[hidden:]]
+        shown = (row[:width].rstrip().expandtabs(4) for row in rows[hidden:])
+        body += [fit(width - 4, (row, look)) for row in shown]
     return lines + hang(("  │ ", "dim"), body, ("  │ ", "dim"))

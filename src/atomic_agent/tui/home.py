@@ -41,8 +41,10 @@ class Home(Screen[None]):
         Binding("ctrl+o", "unfold"),
         Binding("ctrl+t", "tasks"),
         Binding("ctrl+g", "compose"),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
+        Binding("ctrl+home", "turn_page('home')", priority=True),
+        Binding("ctrl+end", "turn_page('end')", priority=True),
+        Binding("pageup", "turn_page('pageup')", priority=True),
+        Binding("pagedown", "turn_page('pagedown')", priority=True),
     ]
 
     def __init__(self, live: Live, command: Callable[[str], object]) -> None:
@@ -185,8 +187,9 @@ class Home(Screen[None]):
         if boards := len(self.live.chat.boards):
             self.app.push_screen(Tasks(self.live, board % boards, row))
 
-    def action_page(self, pages: int) -> None:
-        (self._card.pager if self._card and self._card is self.focused else self.chat).page(pages)
+    def action_turn_page(self, key: str) -> None:
+        pager = self._card.pager if self._card and self._card is self.focused else self.chat
+        pager.scroll_by(key)
 
     def _tick(self) -> None:
         self._frame = None

@@ -1,7 +1,9 @@
 """Text as lines of cells. Whatever is drawn passes through here, and comes out inert."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from io import StringIO
+from typing import overload
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment
@@ -14,7 +16,9 @@ from atomic_agent.commands.wording import counted
 from atomic_agent.core.text import inert
 
 Part = str | tuple[str, str]  # text, or text and its style
+Piece = Strip | Callable[[], list[Strip]]  # a line, or some lines to draw if they come into sight
 
+PIECE = 2000  # characters
 BLANK = Strip([])
 PLAIN = Style()
 _MARKDOWN = {
@@ -54,7 +58,31 @@ def render(thing: RenderableType, width: int) -> list[Strip]:
 
 
 def wrap(width: int, *parts: Part) -> list[Strip]:
-    return render(text(*parts), width)
+    whole = "".join(words for words, _ in _styled(parts))
+    if 0 < len(whole) <= width and whole.isascii() and whole.isprintable():
+        return [span(*parts)]
+    return render(text(*parts), width) or [BLANK]
+
+
+def prose(width: int, words: str, style: str = "") -> list[Piece]:
+    """`wrap`, for a text of any length."""
+    return [partial(wrap, width, (it, style)) for it in _pieces(words.replace("\r\n", "\n"))]
+
+
+def _pieces(words: str) -> Iterator[str]:
+    start = 0
+    while len(words) - start > PIECE:
+        end = words.rfind("\n", start, start + PIECE)
+        if end < 0:
+            end = words.rfind(" ", start + PIECE // 2, start + PIECE)
+        yield words[start : start + PIECE if end < 0 else end]
+        start = start + PIECE if end < 0 else end + 1
+    yield words[start:]
+
+
+def drawn(*pieces: Piece) -> Iterator[Strip]:
+    for piece in pieces:
+        yield from [piece] if isinstance(piece, Strip) else piece()
 
 
 def span(*parts: Part) -> Strip:
@@ -85,11 +113,23 @@ def spread(width: int, left: Strip, right: Strip, filler: Part = " ") -> Strip:
     return Strip.join([left, span(fill), right])
 
 
-def hang(mark: Part, lines: Iterable[Strip], rest: Part | None = None) -> list[Strip]:
+@overload
+def hang(mark: Part, lines: Iterable[Strip], rest: Part | None = None) -> list[Strip]: ...
+@overload
+def hang(mark: Part, lines: Iterable[Piece], rest: Part | None = None) -> list[Piece]: ...
+def hang(mark: Part, lines: Iterable[Piece], rest: Part | None = None) -> list[Strip] | list[Piece]:
     """The lines, with a mark before the first and the others indented to match."""
     first = span(mark)
     later = span(" " * first.cell_length if rest is None else rest)
-    return [Strip([*(later if number else first), *it]) for number, it in enumerate(lines)]
+
+    def hung(lead: Strip, piece: Piece) -> list[Strip]:
+        return [Strip([*(later if at else lead), *it]) for at, it in enumerate(drawn(piece))]
+
+    pieces = ((later if number else first, piece) for number, piece in enumerate(lines))
+    return list[Piece](
+        hung(lead, it)[0] if isinstance(it, Strip) else partial(hung, lead, it)
+        for lead, it in pieces
+    )
 
 
 def folded(count: int, noun: str = "more line") -> Strip:

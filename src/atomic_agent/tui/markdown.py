@@ -1,23 +1,26 @@
-"""Markdown, drawn block by block, so that a streaming reply redraws only its end."""
+"""Markdown, cut into pieces, so that only what is in sight of a long reply is drawn."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 from markdown_it import MarkdownIt
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
 from rich.padding import Padding
 from rich.syntax import Syntax
+from rich.text import Text
 from textual.strip import Strip
 
 from atomic_agent.core.text import inert
-from atomic_agent.tui.lines import BLANK, render, wrap
+from atomic_agent.tui.lines import BLANK, Piece, hang, prose, render, wrap
 
-PIECE = 10  # lines of a block that is still streaming, which are drawn together
-BLOCK_LIMIT = 50_000  # characters; a longer block is shown as plain text
+CODE, LINES = 10, 50  # lines in a piece of code, and of anything else
+COLOURED = 30 * CODE  # lines of code that are coloured as one text
+LIMIT = 20_000  # characters; a longer piece is shown as plain text
 
+_RULE = re.compile(r"[ :|-]+")  # under a table's heading
 _FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
 # Without HTML, since `List<T>` and `<div>` are text that the user has to see.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
@@ -36,10 +39,8 @@ class _Heading(Heading):
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = str(self.text)
-        coloured = Syntax(code, _lexer(self.lexer_name), theme="ansi_light").highlight(code)
+        coloured = _highlight(str(self.text), self.lexer_name)
         coloured.remove_suffix("\n")
-        coloured.no_wrap = False
         yield Padding(coloured, (0, 0, 0, 2), expand=False)
 
 
@@ -60,19 +61,64 @@ class _Markdown(Markdown):
                 inline.type = "hardbreak"
 
 
-def markdown(source: str, width: int, streaming: bool = False) -> list[Strip]:
-    lines: list[Strip] = []
+def markdown(source: str, width: int) -> list[Piece]:
+    """A longer text starts with the same pieces, so a reader's place holds while it streams."""
+    pieces: list[Piece] = []
     for block in _blocks(inert(source)):
-        pieces = [block]
-        if (
-            streaming
-            and (fence := _FENCE.match(block[0]))
-            and not _closes(block[-1], fence[1] or fence[2])
-        ):
-            pieces = [[block[0], *block[at : at + PIECE]] for at in range(1, len(block), PIECE)]
-        lines.append(BLANK)
-        lines += [line for piece in pieces for line in _draw("\n".join(piece) + "\n", width)]
-    return lines[1:]
+        pieces += [BLANK, *(_code if _FENCE.match(block[0]) else _words)(block, width)]
+    return pieces[1:]
+
+
+def _code(block: list[str], width: int) -> Iterator[Piece]:
+    opening, *lines = block
+    fence = re.split("[^`~]", opening)[0]
+    language = [*opening.removeprefix(fence).split(), ""][0]
+    closed = bool(lines) and _closes(lines[-1], fence)
+    del lines[len(lines) - closed :]
+    # Strings and comments span lines, but a block that still grows is coloured again and again.
+    together = COLOURED if closed else CODE
+
+    def draw(start: int) -> list[Strip]:
+        first = start - start % together
+        coloured = _coloured("\n".join(lines[first : first + together]), language)
+        return hang("  ", render(Group(*coloured[start - first :][:CODE]), width - 2))
+
+    for start in range(0, len(lines), CODE):
+        if sum(map(len, some := lines[start : start + CODE])) > LIMIT:
+            yield from hang("  ", prose(width - 2, "\n".join(some)))
+        else:
+            yield partial(draw, start)
+
+
+@lru_cache(16)
+def _coloured(code: str, language: str) -> list[Text]:
+    whole = Text(f"{code}\n") if len(code) > 2 * LIMIT else _highlight(f"{code}\n", language)
+    return list(whole.split("\n", allow_blank=True))[:-1]
+
+
+def _highlight(code: str, language: str) -> Text:
+    coloured = Syntax(code, _lexer(language), theme="ansi_light").highlight(code)
+    coloured.no_wrap = False
+    return coloured
+
+
+def _words(block: list[str], width: int) -> Iterator[Piece]:
+    """A long list or table is drawn in parts, each part of a table under its heading."""
+    heading: list[str] = []
+    part: list[str] = []
+    for at, line in enumerate(block):
+        if len(part) >= LINES and line[:1].strip():
+            yield from _part(part, width)
+            part = heading.copy()
+        if "|" in line and _RULE.fullmatch(line):
+            heading = block[at - 1 : at + 1]
+        part.append(line)
+    yield from _part(part, width)
+
+
+def _part(lines: list[str], width: int) -> list[Piece]:
+    source = "\n".join(lines).rstrip()
+    return prose(width, source) if len(source) > LIMIT else [partial(_draw, source, width)]
 
 
 def _blocks(source: str) -> Iterator[list[str]]:
@@ -101,11 +147,9 @@ def _closes(line: str, fence: str) -> bool:
     return line.startswith(fence) and not line.rstrip().strip(fence[0])
 
 
-@lru_cache(4096)
+@lru_cache(64)
 def _draw(source: str, width: int) -> list[Strip]:
-    lines = [] if len(source) > BLOCK_LIMIT else render(_Markdown(source), width)
-    if not _FENCE.match(source):
-        filled = [number for number, line in enumerate(lines) if line.text.strip()]
-        lines = lines[filled[0] : filled[-1] + 1] if filled else []
+    lines = render(_Markdown(source), width)
+    filled = [number for number, line in enumerate(lines) if line.text.strip()]
     # A link's definition draws as nothing, and would be lost.
-    return lines or wrap(width, source.rstrip())
+    return lines[filled[0] : filled[-1] + 1] if filled else wrap(width, source)

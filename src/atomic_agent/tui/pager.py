@@ -1,7 +1,7 @@
-"""A scrolling list that draws only the items in sight, so its length costs nothing."""
+"""A scrolling list that draws only what is in sight, so its length costs nothing."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 
 from rich.style import Style
 from textual import events
@@ -10,46 +10,95 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from atomic_agent.tui.lines import BLANK, PLAIN, span, spread
+from atomic_agent.tui.lines import BLANK, PLAIN, Piece, drawn, span, spread
 
-Place = tuple[int, int]  # an item, and one of its lines
-STRIDE = 1 << 24  # a selection's y is its item times this, plus its line
-KEPT = 500  # drawn items
+Place = tuple[int, int, int]  # an item, one of its pieces, and one of that piece's lines
+START = (0, 0, 0)
+SCROLLS = ("up", "down", "pageup", "pagedown", "home", "end")
+STRIDE = 1 << 20  # a selection's y is a place, as the digits of a number with this base
+KEPT = 5000  # drawn lines
 SELECTED = Style(reverse=True)
 
 
 class Pager(Widget):
-    """With `follow` it stays at the end, until the user scrolls back."""
+    """With `follow` it stays at the end, until the user scrolls back.
+
+    `draw` takes an item's number and a width, and `clicked` the numbers of an item and its piece.
+    """
 
     def __init__(
         self,
         count: Callable[[], int],
-        draw: Callable[[int, int], list[Strip]],
+        draw: Callable[[int, int], Sequence[Piece]],
         follow: bool = False,
         clicked: Callable[[int, int], None] | None = None,
     ) -> None:
         super().__init__()
         self._count, self._draw, self._follow, self._clicked = count, draw, follow, clicked
-        self._top: Place | None = None if follow else (0, 0)
-        self._drawn: dict[int, list[Strip]] = {}
+        self._top: Place | None = None if follow else START
+        self._items: dict[int, tuple[Sequence[Piece], dict[int, list[Strip]]]] = {}
         self._width = 0
         self._rows: list[Place] = []
         self._more = False
 
     def redraw(self, items: Iterable[int] | None = None) -> None:
-        for index in list(self._drawn) if items is None else items:
-            self._drawn.pop(index, None)
+        for index in list(self._items) if items is None else items:
+            self._items.pop(index, None)
         self.refresh()
 
     def rewind(self) -> None:
         """Go back to where it started."""
-        self._top = None if self._follow else (0, 0)
-        self.refresh()
+        self.scroll_by("end" if self._follow else "home")
 
-    def page(self, pages: int) -> None:
-        self.move(pages * max(self.size.height - 2, 1))
+    def scroll_by(self, key: str) -> None:
+        """`key` is one of `SCROLLS`."""
+        if key in ("home", "end"):
+            self._top = START if key == "home" else None if self._follow else self._last_page()
+            self.refresh()
+        else:
+            lines = max(self.size.height - 2, 1) if key.startswith("page") else 1
+            self._move(-lines if key.endswith("up") else lines)
 
-    def move(self, lines: int) -> None:
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._set_width(width)
+        return sum(1 for _ in islice(self._forward(START), viewport.height))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Not through `render_line`: only the mouse needs its offsets, which cost most of a frame.
+        self._lay_out()
+        lines = [self._line(y) for y in crop.line_range]
+        for it in self.get_line_filters():
+            lines = [line.apply_filter(it, self.background_colors[1]) for line in lines]
+        return [line.crop(crop.x, crop.right) for line in lines]
+
+    def render_line(self, y: int) -> Strip:
+        self._lay_out()
+        line = self._line(y)
+        return line.apply_offsets(0, _number(self._rows[y])) if y < len(self._rows) else line
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        if not self._rows:
+            return None
+        start = _place(selection.start.y) if selection.start else self._rows[0]
+        end = _place(selection.end.y) if selection.end else self._rows[-1]
+        taken = []
+        for place in takewhile(lambda it: it <= end, self._forward(start)):
+            first, last = selection.get_span(_number(place)) or (0, 0)
+            taken.append(self._lines(*place[:2])[place[2]].text[first : None if last < 0 else last])
+        return "\n".join(line.rstrip() for line in taken), "\n"
+
+    def on_mouse_scroll_up(self) -> None:
+        self._move(-3)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._move(3)
+
+    def on_click(self, event: events.Click) -> None:
+        at = event.get_content_offset(self)
+        if self._clicked and at and at.y < len(self._rows) and not self.text_selection:
+            self._clicked(*self._rows[at.y][:2])
+
+    def _move(self, lines: int) -> None:
         last = self._last_page()
         top = min(self._top or last, last)
         walk = self._forward(top) if lines > 0 else self._backward(top)
@@ -57,14 +106,10 @@ class Pager(Widget):
         self._top = None if self._follow and top >= last else min(top, last)
         self.refresh()
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self._set_width(width)
-        return sum(1 for _ in islice(self._forward((0, 0)), viewport.height))
-
-    def render_lines(self, crop: Region) -> list[Strip]:
+    def _lay_out(self) -> None:
         self._set_width(self.size.width)
-        if len(self._drawn) > KEPT:
-            self._drawn = {it: self._drawn[it] for it, _ in self._rows if it in self._drawn}
+        if sum(len(it) for _, lines in self._items.values() for it in lines.values()) > KEPT:
+            self._items = {}
         height = self.size.height
         rows = list(islice(self._forward(self._top or self._last_page()), height + 1))
         if self._top and len(rows) < height:  # what was below has been folded away
@@ -72,67 +117,60 @@ class Pager(Widget):
             rows = list(self._forward(self._last_page()))
         self._more = len(rows) > height
         self._rows = rows[: height - self._more]
-        return super().render_lines(crop)
 
-    def render_line(self, y: int) -> Strip:
+    def _line(self, y: int) -> Strip:
         if y >= len(self._rows):
             more = span(("↓ more: PgDn", "cyan")) if self._more else BLANK
             return spread(self._width, BLANK, more)
-        index, number = self._rows[y]
-        line = self._lines(index)[number]
-        if chosen := self.text_selection and self.text_selection.get_span(index * STRIDE + number):
+        item, piece, number = place = self._rows[y]
+        line = self._lines(item, piece)[number]
+        if chosen := self.text_selection and self.text_selection.get_span(_number(place)):
             start, end = (_cells(line, it) for it in chosen)
             inside = line.crop(start, end).apply_style(SELECTED)
             line = Strip.join([line.crop(0, start), inside, line.crop(end)])
-        return line.adjust_cell_length(self._width, PLAIN).apply_offsets(0, index * STRIDE + number)
-
-    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
-        if not self._rows:
-            return None
-        start = divmod(selection.start.y, STRIDE) if selection.start else self._rows[0]
-        end = divmod(selection.end.y, STRIDE) if selection.end else self._rows[-1]
-        taken = []
-        for index, number in self._forward(start):
-            if (index, number) > end:
-                break
-            first, last = selection.get_span(index * STRIDE + number) or (0, 0)
-            taken.append(self._lines(index)[number].text[first : None if last < 0 else last])
-        return "\n".join(line.rstrip() for line in taken), "\n"
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self.move(-3)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self.move(3)
-
-    def on_click(self, event: events.Click) -> None:
-        at = event.get_content_offset(self)
-        if self._clicked and at and at.y < len(self._rows) and not self.text_selection:
-            self._clicked(*self._rows[at.y])
+        return line.adjust_cell_length(self._width, PLAIN)
 
     def _set_width(self, width: int) -> None:
         if width != self._width:
-            self._width, self._drawn = width, {}
+            self._width, self._items = width, {}
 
-    def _lines(self, index: int) -> list[Strip]:
-        if index not in self._drawn:
-            self._drawn[index] = self._draw(index, self._width)
-        return self._drawn[index]
+    def _pieces(self, item: int) -> Sequence[Piece]:
+        if item not in self._items:
+            self._items[item] = self._draw(item, self._width), {}
+        return self._items[item][0]
+
+    def _lines(self, item: int, piece: int) -> list[Strip]:
+        pieces, lines = self._pieces(item), self._items[item][1]
+        if piece not in lines:
+            lines[piece] = list(drawn(pieces[piece]))
+        return lines[piece]
 
     def _forward(self, start: Place) -> Iterator[Place]:
-        for index in range(start[0], self._count()):
-            for number in range(start[1] if index == start[0] else 0, len(self._lines(index))):
-                yield index, number
+        for item in range(start[0], self._count()):
+            for piece in range(start[1] if item == start[0] else 0, len(self._pieces(item))):
+                first = start[2] if (item, piece) == start[:2] else 0
+                for line in range(first, len(self._lines(item, piece))):
+                    yield item, piece, line
 
     def _backward(self, before: Place) -> Iterator[Place]:
-        for index in range(before[0], -1, -1):
-            end = before[1] if index == before[0] else len(self._lines(index))
-            for number in range(end - 1, -1, -1):
-                yield index, number
+        for item in reversed(range(min(before[0] + 1, self._count()))):
+            pieces = range(len(self._pieces(item)))
+            for piece in reversed(pieces[: before[1] + 1] if item == before[0] else pieces):
+                lines = range(len(self._lines(item, piece)))
+                for line in reversed(lines[: before[2]] if (item, piece) == before[:2] else lines):
+                    yield item, piece, line
 
     def _last_page(self) -> Place:
-        *_, top = (0, 0), *islice(self._backward((self._count(), 0)), self.size.height)
+        *_, top = START, *islice(self._backward((self._count(), 0, 0)), self.size.height)
         return top
+
+
+def _number(place: Place) -> int:
+    return (place[0] * STRIDE + place[1]) * STRIDE + place[2]
+
+
+def _place(number: int) -> Place:
+    return *divmod(number // STRIDE, STRIDE), number % STRIDE
 
 
 def _cells(line: Strip, characters: int) -> int:

@@ -9,11 +9,11 @@ from textual.strip import Strip
 from atomic_agent.commands.results import Action, Result, Row
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.footer import Lines
-from atomic_agent.tui.lines import BLANK, keys, render, span, spread, wrap
+from atomic_agent.tui.lines import BLANK, Piece, keys, prose, render, span, spread
 from atomic_agent.tui.menu import Menu
 from atomic_agent.tui.pager import Pager
 
-STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}
+STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10, "home": -(10**9), "end": 10**9}
 CHROME = 10  # lines that are not rows
 
 
@@ -25,9 +25,8 @@ class Panel(ModalScreen[str | None]):
         self._result, self._leave = result, leave
         self._filter = ""
         self._opened = events.Event().time
-        self._words = result.text.split("\n") if result.text else []
         self._diff = Diff(result.diff)
-        self._pager = Pager(lambda: len(self._words) + len(self._diff), self._item)
+        self._pager = Pager(lambda: 1 + len(self._diff), self._item)
         self._menu = Menu(self._room, self._pick)
         self._head = Lines(self._title)
         # With rows, letters filter them, so actions are rows too.
@@ -49,8 +48,10 @@ class Panel(ModalScreen[str | None]):
             return  # typed ahead, so it answers nothing
         if event.key in ("escape", "ctrl+c"):
             self._end(None)
+        elif event.key in STEPS and self._rows:
+            self._menu.move(STEPS[event.key])
         elif event.key in STEPS:
-            (self._menu if self._rows else self._pager).move(STEPS[event.key])
+            self._pager.scroll_by(event.key)
         elif event.key == "enter":
             self._pick()
         elif action := self._actions.get(event.key.casefold()):
@@ -72,21 +73,25 @@ class Panel(ModalScreen[str | None]):
         self._filter, words = typed, typed.casefold().split()
         texts = (" ".join(row.cells).casefold() for row in self._rows)
         rows = zip(self._rows, texts, strict=True)
-        self._menu.show([row for row, text in rows if all(word in text for word in words)])
+        found = [row for row, text in rows if all(word in text for word in words)]
+        if words and self._result.search:
+            found.append(Row((f"» Search all for {typed}",), f"{self._result.search} {typed}"))
+        self._menu.show(found)
         self._head.redraw()
 
     def _room(self) -> int:
-        return max(self.app.size.height - CHROME - min(2 * len(self._words), 4), 3)
+        words = self._result.text
+        return max(self.app.size.height - CHROME - 2 * (bool(words) + ("\n" in words)), 3)
 
     def _title(self, width: int) -> list[Strip]:
         typed = span(("filter: ", "dim"), self._filter) if self._filter else BLANK
         return [spread(width, span((self._result.title, "bold"), *self._diff.counts), typed), BLANK]
 
-    def _item(self, index: int, width: int) -> list[Strip]:
-        if index >= len(self._words):
-            return self._diff.draw(index - len(self._words), width)
-        gap = index == len(self._words) - 1 and (self._rows or self._diff)
-        return (wrap(width, self._words[index]) or [BLANK]) + [BLANK] * bool(gap)
+    def _item(self, index: int, width: int) -> list[Piece]:
+        if index:
+            return self._diff.draw(index - 1, width)
+        words = self._result.text
+        return [*prose(width, words), *[BLANK] * bool(self._rows or self._diff)] if words else []
 
     def _keys(self, width: int) -> list[Strip]:
         pairs = [(key, action.label) for key, action in self._actions.items()]

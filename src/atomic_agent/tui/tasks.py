@@ -1,5 +1,7 @@
 """The board, opened: pick a task, read its worker's transcript, or stop it."""
 
+from collections.abc import Sequence
+
 from textual import events
 from textual.app import ComposeResult
 from textual.screen import ModalScreen
@@ -11,9 +13,10 @@ from atomic_agent.commands.live import Live
 from atomic_agent.core import events as on
 from atomic_agent.core.text import listed
 from atomic_agent.tui import board
+from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.entries import Entries
 from atomic_agent.tui.footer import Lines
-from atomic_agent.tui.lines import BLANK, fit, hang, keys, render, span, spread, wrap
+from atomic_agent.tui.lines import BLANK, Piece, fit, hang, keys, render, span, spread, wrap
 from atomic_agent.tui.pager import Pager
 
 
@@ -69,8 +72,8 @@ class Tasks(ModalScreen[None]):
                 step = 1 if event.key == "right" else -1
                 self._number, self._cursor = (self._number + step) % len(self._live.chat.boards), 0
                 self._open()
-            case "pageup" | "pagedown":
-                self._pager.page(1 if event.key == "pagedown" else -1)
+            case "pageup" | "pagedown" | "home" | "end":
+                self._pager.scroll_by(event.key)
             case "ctrl+o":
                 self._entries.flip()
                 self._pager.redraw()
@@ -78,7 +81,7 @@ class Tasks(ModalScreen[None]):
                 self._live.agent.stop_task(self._row.card.id)
 
     def _open(self) -> None:
-        self._entries, self._read = Entries(Chat(), lambda _: ""), 0
+        self._entries, self._read = Entries(Chat(), lambda _: Diff("")), 0
         self._catch_up()
         self._pager.redraw()
         self._pager.rewind()
@@ -98,11 +101,11 @@ class Tasks(ModalScreen[None]):
                     self._catch_up()
                     self._stale.update(self._entries.chat.take(delta))
 
-    def _clicked(self, index: int, line: int) -> None:
+    def _clicked(self, index: int, _: int) -> None:
         self._entries.flip(index - 1)
         self._pager.redraw([index])
 
-    def _item(self, index: int, width: int) -> list[Strip]:
+    def _item(self, index: int, width: int) -> Sequence[Piece]:
         row = self._row
         if index == 0:
             facts = {"files": row.card.files, "checks": row.card.checks, "after": row.card.after}
