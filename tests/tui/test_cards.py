@@ -4,6 +4,7 @@ import threading
 import pytest
 from support.scripted import call, shell, write
 from support.terminal import terminal
+from textual.events import Key
 
 
 async def test_a_card_shows_the_real_diff_and_y_allows_once(inside, server, snapshot):
@@ -104,3 +105,17 @@ async def test_shift_tab_switches_mode_in_mid_turn(inside, server):
         for mode in ("plan", "default"):
             await user.press("shift+tab")
             await user.sees(f"{mode} shift+tab")
+
+
+async def test_a_key_typed_before_the_card_showed_and_a_paste_start_a_message(inside, server):
+    server.script("big", shell("touch a"))
+    async with terminal(workers=[]) as user:
+        early = Key("y", "y")
+        await user.send("Go")
+        await user.sees("Allow once")
+        user.app.post_message(early)
+        await user.sees("│ y ")
+        await user.press("tab")
+        await user.paste("ou there")
+        await user.sees("│ you there", "Tab goes to this card")
+    assert inside.tree() == {}

@@ -1,4 +1,11 @@
+import threading
+
+from hypothesis import given
+from hypothesis import strategies as st
+from support.scripted import Say
 from support.terminal import terminal
+
+from atomic_agent.tui.completion import Files
 
 
 def last(server):
@@ -95,3 +102,54 @@ async def test_ctrl_c_clears_and_then_quits_when_pressed_twice(inside):
         user.app.simulate_key("ctrl+c")
         user.app.simulate_key("ctrl+c")
         await user.leaves()
+
+
+async def test_a_paste_is_sent_whole_or_deleted_whole_whatever_happens_to_the_draft(inside, server):
+    asked, long = threading.Event(), "row\n" * 20
+    server.script("big", lambda _: asked.set() or Say("Never.", delay=60), "Got it.")
+    async with terminal(workers=[]) as user:
+        await user.send("Go")
+        while not asked.is_set():
+            await user.pilot.pause(0.01)
+        await user.paste("steer\n" * 9)
+        await user.press("enter")
+        await user.paste("a\nb\nc\n")
+        await user.paste(long)
+        await user.press("escape")
+        await user.sees("Stopped", "│ steer")
+        await user.paste("gone\n" * 20)
+        await user.press("backspace", *["up"] * 13)
+        await user.sees(gone=["Paste #"])
+        await user.press("down", "down", "down", "enter")
+        await user.rests("Got it.")
+    assert last(server) == "steer\n" * 9 + "a\nb\nc\n" + long.strip()
+
+
+async def test_commands_complete_after_history_was_used(inside):
+    async with terminal() as user:
+        await user.send("/mode plan")
+        await user.press("up", "ctrl+u")
+        await user.type("/me")
+        await user.sees("❯ /memory")
+
+
+def offered(paths, word):
+    return [it for it in Files(paths).matching(word) if it]
+
+
+def test_the_best_file_is_offered_however_many_lesser_ones_come_before_it():
+    lesser = [f"config/{number}.txt" for number in range(5000)]
+    paths = [*lesser, "a/b/c/myconfig.py", "a/b/c/Config.py", "config\x1b]2;owned\x07"]
+    assert offered(paths, "conFig")[:3] == ["a/b/c/Config.py", "a/b/c/myconfig.py", "config/0.txt"]
+    assert offered(paths, "c4999t") == ["config/4999.txt"]
+    assert offered(["b/a", "c", "a"], "") == ["a", "c", "b/a"]
+
+
+@given(st.sets(st.text("aß/.^]-", min_size=1), max_size=8), st.text("aS/.^]-", max_size=3))
+def test_a_file_is_offered_if_it_has_the_word_or_failing_any_its_letters(paths, word):
+    def in_order(path):
+        letters = iter(path.casefold())
+        return all(it in letters for it in word.casefold())
+
+    holding = [it for it in paths if word.casefold() in it.casefold()]
+    assert sorted(offered(paths, word)) == sorted(holding or filter(in_order, paths))

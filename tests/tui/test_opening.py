@@ -51,9 +51,11 @@ async def test_a_local_model_is_one_choice(fresh):
 
 async def test_workers_that_are_configured_already_are_kept(fresh):
     (fresh.state / "config.toml").write_text('workers = ["vllm/mine"]')
-    async with terminal() as user:
+    async with terminal(workers=[]) as user:
         await user.sees("Welcome")
         await user.press("enter")
+        await user.sees("vllm/small works solo")
+    async with terminal() as user:
         await user.sees("vllm/small plans, and vllm/mine writes")
 
 

@@ -69,6 +69,17 @@ def test_an_outside_editor_and_a_window_closed_in_mid_turn(machine, server, tmux
     until(lambda: not machine.processes())
 
 
+def test_an_outside_editor_that_cannot_start_leaves_the_message(machine, tmux):
+    machine.put({"edit": "no first line that names a program"})
+    (machine.project / "edit").chmod(0o755)
+    tmux("send-keys", f"EDITOR=./edit {COMMAND}", "Enter")
+    sees(tmux, "Ask, or describe")
+    tmux("send-keys", "Written", "C-g")
+    sees(tmux, "./edit failed")
+    tmux("send-keys", " still")
+    sees(tmux, "│ Written still")
+
+
 def test_a_mistake_is_one_line(machine, tmux):
     ended = machine.cli()
     assert (ended.code, ended.err.count("\n")) == (2, 1) and "atomic-agent run" in ended.err

@@ -22,10 +22,15 @@ def main(options: argparse.Namespace) -> int | None:
         raise UsageError("The terminal UI needs a terminal. In a script, use `atomic-agent run`.")
     settings = shared.agent_settings(options) | shared.session_settings(options)
     gc.disable()  # importing makes many objects and no garbage; frozen, they never delay a key
+    from textual import constants
+
+    # A key may wait two of Textual's frames for its echo. What moves by itself has its own pace.
+    constants.MAX_FPS = 250  # type: ignore[misc]
     from atomic_agent.tui.app import Terminal
 
     app = Terminal(**settings)
     gc.freeze()
+    gc.set_threshold(*gc.get_threshold()[:2], 10**9)  # the app does full collections in pauses
     gc.enable()
 
     async def run() -> None:

@@ -1,5 +1,7 @@
 """The application: it opens conversations, runs their commands, and closes them."""
 
+import gc
+import time
 from typing import Any
 
 from textual import events, work
@@ -18,6 +20,7 @@ from atomic_agent.tui.panel import Panel
 from atomic_agent.tui.style import CSS
 
 TRUST = "/trust once"
+PAUSE = 3  # seconds without a key
 
 
 class Terminal(App[None]):
@@ -33,8 +36,10 @@ class Terminal(App[None]):
         self.error: Exception | None = None
         self.home: Home | None = None
         self._settings = settings
+        self._typed = 0.0
 
     async def on_mount(self) -> None:
+        self.set_interval(PAUSE, self._collect)
         try:
             first = not self._settings.get("model") and welcome.needed(state_folder())
         except AgentError as error:
@@ -48,6 +53,7 @@ class Terminal(App[None]):
     async def on_event(self, event: events.Event) -> None:
         # A card's keys are taken here, in order: one may move the focus before the next is sent on.
         fresh = isinstance(event, events.Key) and not event.is_forwarded and event
+        self._typed = time.monotonic() if fresh else self._typed
         if not (fresh and isinstance(self.focused, Card) and self.focused.take(fresh)):
             await super().on_event(event)
 
@@ -93,6 +99,11 @@ class Terminal(App[None]):
         from atomic_agent.tui.markdown import markdown
 
         markdown("```python\npass\n```", 80)
+
+    def _collect(self) -> None:
+        """A full collection takes longer than a key may, so the command leaves them to this."""
+        if gc.get_count()[2] > 10 and time.monotonic() - self._typed > PAUSE:
+            gc.collect()
 
     def _changed(self, entries: list[int]) -> None:
         if self.home:

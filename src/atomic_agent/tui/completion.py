@@ -1,14 +1,15 @@
 """What the word at the cursor could become: a slash command, or a file after `@`."""
 
-import heapq
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from atomic_agent.commands.registry import COMMANDS
 from atomic_agent.commands.results import Row
+from atomic_agent.core.text import inert
 
 OFFERED = 50
-LOOKED_AT = 2000  # matches, of which the best are offered
+SHARD = 2000  # paths that are searched between two chances for a key
 
 COMMAND = re.compile(r"/[\w-]*")
 _MENTION = re.compile(r"(?<!\S)@(\S*)$")
@@ -18,22 +19,42 @@ class Files:
     """A workspace's paths, the shallowest first."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = sorted(paths, key=lambda path: (path.count("/"), path))
-        self._folded = [path.casefold() for path in self._paths]
+        folders = defaultdict[str, list[str]](list)
+        for path in paths:
+            if inert(path) == path and "\n" not in path:  # the editor shows escapes raw
+                folders[path.rpartition("/")[0]].append(path)
+        # Folder by folder, since one long sort would hold up the keys even from a thread.
+        order = sorted(folders, key=lambda it: (bool(it), it.count("/"), it))
+        ordered = [path for folder in order for path in sorted(folders[folder])]
+        shards = (ordered[at : at + SHARD] for at in range(0, len(ordered), SHARD))
+        self._shards = [(it, "\n".join(["", *it]).casefold()) for it in shards]
 
-    def matching(self, word: str) -> list[str]:
-        """Those with the word in their name first; failing any, with its letters in order."""
-        word = word.casefold()
-        found = [at for at, path in enumerate(self._folded) if word in path]
-        if not found:
-            letters = re.compile("".join(f"[^{it}]*+{it}" for it in map(re.escape, word))).match
-            found = [at for at, path in enumerate(self._folded) if letters(path)]
+    def matching(self, word: str) -> Iterator[str | None]:
+        """The best first, with a None after each shard, at which the caller can pause.
 
-        def rank(at: int) -> tuple[bool, bool, int]:
-            name = self._folded[at].rpartition("/")[2]
-            return not name.startswith(word), word not in name, at
-
-        return [self._paths[at] for at in heapq.nsmallest(OFFERED, found[:LOOKED_AT], rank)]
+        Best are those whose name starts with the word, then has it; then those whose path has it;
+        and failing any, those with its letters in order.
+        """
+        word, found = word.casefold(), set[str]()
+        literal, name = re.escape(word), r"[^/\n]*$"
+        letters = re.escape(word[:1]) + "".join(
+            rf"[^{it}\n]*{it}" for it in map(re.escape, word[1:])
+        )
+        for pattern in (rf"{literal}(?<=[/\n]{literal}){name}", literal + name, literal, letters):
+            if found and pattern is letters:
+                return
+            search = re.compile(pattern, re.MULTILINE).finditer
+            for paths, folded in self._shards:
+                number, counted = -1, 0
+                for match in search(folded) if pattern is letters or word in folded else ():
+                    number += folded.count("\n", counted, match.start())
+                    counted = match.start()
+                    if paths[number] not in found:
+                        found.add(paths[number])
+                        yield paths[number]
+                    if len(found) == OFFERED:
+                        return
+                yield None
 
 
 def mention(before: str) -> str | None:

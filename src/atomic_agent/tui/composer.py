@@ -1,7 +1,7 @@
 """The editor, with the completions above it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -24,6 +24,9 @@ class Composer(Vertical):
         self._skills: list[Row] = []
         self._files = completion.Files([])
         self._listing: asyncio.Task[None] | None = None  # made anew for each word
+        self._search: Iterator[str | None] = iter(())
+        self._searching: asyncio.Task[None] | None = None
+        self._found: list[Row] = []
         self._offered = ""  # the text that the rows are for
 
     def compose(self) -> ComposeResult:
@@ -36,7 +39,11 @@ class Composer(Vertical):
 
     def on_text_area_selection_changed(self) -> None:
         if self._menu.rows and self._mention() is None and not self.editor.text.startswith("/"):
-            self._menu.show([])
+            self._close()
+
+    def _close(self) -> None:
+        self._found, self._search = [], iter(())
+        self._show()
 
     def _mention(self) -> str | None:
         row, column = self.editor.cursor_location
@@ -46,18 +53,36 @@ class Composer(Vertical):
         if self.editor.text == self._offered and not anew:
             return
         self._offered, word = self.editor.text, self._mention()
-        rows = []
-        if word is not None:
+        self._found, self._search = [], iter(())
+        if self.editor.recalled:
+            self._close()
+        elif word is not None:
             self._listing = self._listing or asyncio.create_task(self._list_files())
-            rows = [Row((path,), f"@{path}") for path in self._files.matching(word)]
+            self._search = self._files.matching(word)
+            self._searching = asyncio.create_task(self._search_files(self._search))
         elif completion.COMMAND.fullmatch(self._offered):
             self._listing = self._listing or asyncio.create_task(self._list_skills())
-            rows = completion.commands(self._offered, self._skills)
+            self._found = completion.commands(self._offered, self._skills)
+            self._show()
         else:
             self._listing = None
-        rows = [] if self.editor.recalled else rows
-        if rows != self._menu.rows:
-            self._menu.show(rows)
+            self._close()
+
+    def _show(self) -> None:
+        """Once the search has ended, which this does at once if it has not."""
+        self._found += [Row((path,), f"@{path}") for path in self._search if path]
+        if self._found != self._menu.rows:
+            self._menu.show(self._found.copy())
+
+    async def _search_files(self, search: Iterator[str | None]) -> None:
+        while search is self._search:
+            if (path := next(search, "")) is None:
+                await asyncio.sleep(0)
+            elif path:
+                self._found.append(Row((path,), f"@{path}"))
+            else:
+                return self._show()
+        return None
 
     async def _list_files(self) -> None:
         self._files = await asyncio.to_thread(completion.Files, await self._live().paths())
@@ -72,12 +97,13 @@ class Composer(Vertical):
         if key not in ("up", "down", "tab", "enter", "escape"):
             return False
         self._offer()  # a fast typist is ahead of the messages
+        self._show()
         if not (row := self._menu.row):
             return False
         if key in ("up", "down"):
             self._menu.move(1 if key == "down" else -1)
         elif key == "escape":
-            self._menu.show([])
+            self._close()
         elif key == "enter" and row.command == f"@{self._mention()}":
             return False  # it is typed out already
         else:

@@ -37,15 +37,26 @@ class Editor(TextArea):
         self._stored: list[str] | None = None
         self._sent: list[str] = []
         self._back = 0  # how far back in the history the text is from
-        self._draft = ""
+        self._draft = self._recalled = ""
         self._pastes: dict[str, str] = {}
 
     @property
     def recalled(self) -> bool:
-        return self._back > 0
+        return self._back > 0 and self.text == self._recalled
 
-    def put(self, text: str) -> None:
-        self.replace(self._held(text), (0, 0), self.document.end, maintain_selection_offset=False)
+    def give_back(self, text: str) -> None:
+        """Put a message that was not sent before whatever has been typed since."""
+        self._put("\n".join(filter(None, [self._held(text), self.text])))
+
+    def action_delete_left(self) -> None:
+        """A paste's marker goes whole, since half of one stands for nothing."""
+        row, column = self.cursor_location
+        before = self.document[row][:column]
+        marker = before[before.rfind("[") :]
+        if self.selection.is_empty and marker in self._pastes:
+            self.delete((row, column - len(marker)), (row, column))
+        else:
+            super().action_delete_left()
 
     def action_newline(self) -> None:
         self.replace("\n", *self.selection, maintain_selection_offset=False)
@@ -58,11 +69,21 @@ class Editor(TextArea):
         program = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
         if not (program and shutil.which(program[0])):
             raise UsageError("No editor was found. Set VISUAL or EDITOR to one.")
-        with TemporaryDirectory() as folder, self.app.suspend():
+        with TemporaryDirectory() as folder:
             draft = Path(folder, "message.md")
             draft.write_text(self._whole(), "utf-8")
-            if subprocess.run([*program, draft]).returncode == 0:
-                self.put(draft.read_text("utf-8-sig", "replace").rstrip())
+            with self.app.suspend():
+                try:
+                    code = subprocess.run([*program, draft]).returncode
+                    problem = f"exit code {code}" if code else None
+                except OSError as error:  # raised through `suspend`, it would never resume
+                    problem = error.strerror
+            if problem:
+                raise UsageError(f"{program[0]} failed ({problem}), so the message is as it was.")
+            self._put(self._held(draft.read_text("utf-8-sig", "replace").rstrip()))
+
+    def _put(self, text: str) -> None:
+        self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
 
     def _whole(self) -> str:
         return _MARKER.sub(lambda found: self._pastes.get(found[0], found[0]), self.text)
@@ -113,10 +134,13 @@ class Editor(TextArea):
     def _recall(self, step: int) -> None:
         if self._stored is None:
             self._stored = self._earlier()
+        if not self.recalled:
+            self._back = 0  # an old message that was edited is the draft now
         history = list(dict.fromkeys(reversed(self._stored + self._sent)))
         if not 0 <= self._back + step <= len(history):
             return
         if not self._back:
             self._draft = self.text
         self._back += step
-        self.put(history[self._back - 1] if self._back else self._draft)
+        self._recalled = self._held(history[self._back - 1]) if self._back else self._draft
+        self._put(self._recalled)

@@ -72,7 +72,8 @@ async def first_run(app: App[Any], state: str, workers: Sequence[str] | None) ->
 
     Workers that a flag or the configuration names are not asked for.
     """
-    workers = load_config(state).workers if workers is None else workers
+    configured = load_config(state).workers
+    workers = workers if configured is None else configured  # a flag does not replace them
     found = await welcome.survey(state)
 
     async def pick(title: str, text: str, options: list[Option], leave: str) -> Option | None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -95,7 +96,7 @@ class Home(Screen[None]):
             self.app.bell()
         self._began = (self._began or now) if live.busy else None
         if live.unsent:
-            self.editor.put("\n".join(filter(None, [*live.unsent, self.editor.text])))
+            self.editor.give_back("\n".join(live.unsent))
             live.unsent.clear()
         self._show_card()
         self._label()
@@ -112,17 +113,23 @@ class Home(Screen[None]):
             live.answer(self._card.request.id, Answer("reject", text))
         elif parse(text):
             self._command(text)
-        elif text.startswith("!") and text.lstrip("! "):
+        elif text:
             try:
-                live.shell(text[:2].lstrip("!") + text[2:], shared=not text.startswith("!!"))
+                if text.startswith("!") and text.lstrip("! "):
+                    live.shell(text[:2].lstrip("!") + text[2:], shared=not text.startswith("!!"))
+                else:
+                    live.send(text)
             except AgentError as error:
                 live.fail(error)
-                self.editor.put(text)
-        elif text:
-            live.send(text)
+                self.editor.give_back(text)
         self.chat.rewind()
         self._to_card()
         self.paint()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """At a card, it starts a message."""
+        self._to_editor()
+        self.editor.on_paste(event)
 
     def on_text_selected(self) -> None:
         if text := self.get_selected_text():
