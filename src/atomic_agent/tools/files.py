@@ -87,12 +87,12 @@ async def _media(name: str, data: bytes, first: int, limit: int) -> Output | Non
     if image := documents.as_image(data, name):
         return Output(f"{name} is this image.", images=(image,))
     if documents.is_document(data):
-        text = await asyncio.to_thread(documents.document_text, data, name)
-        return Output(_page(text.encode(errors="replace"), first, limit)[0])
+        text, whole = await asyncio.to_thread(documents.document_start, data, name, first + limit)
+        return Output(_page(text.encode(errors="replace"), first, limit, whole)[0])
     return None
 
 
-def _page(data: bytes, first: int, limit: int) -> tuple[str, range]:
+def _page(data: bytes, first: int, limit: int, whole: bool = True) -> tuple[str, range]:
     """Some lines, with a note on how to go on, and the bytes that they are."""
     if not data:
         return "[The file is empty.]", range(0)
@@ -103,7 +103,7 @@ def _page(data: bytes, first: int, limit: int) -> tuple[str, range]:
         end = data.rfind(b"\n", start, end) + 1 or end
     text = data[start:end].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     if end < len(data) or not text:
-        total = data.count(b"\n") + (not data.endswith(b"\n"))
+        total = data.count(b"\n") + (not data.endswith(b"\n")) if whole else "more"
         if not text:
             raise ToolError(f"The file ends at line {total}.")
         last = first + text.count("\n") - 1
