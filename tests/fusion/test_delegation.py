@@ -210,6 +210,20 @@ def test_the_users_edit_wins(machine, server, scope):
     assert ended.of("changes.kept")[0]["files"] == ["src/a"]
 
 
+def test_a_link_that_the_user_changed_meanwhile_stays_theirs(machine, server):
+    def relink(target):
+        (link := machine.project / "d/link").unlink(missing_ok=True)
+        link.symlink_to(target)
+        return "Done."
+
+    machine.put({"d/a": ""})
+    relink("old")
+    server.script("big", delegate(task("a", ["d"])))
+    server.script("small", shell("ln -sf worker d/link"), lambda _: relink("user"))
+    assert machine.turn().statuses == {"a": "conflict"}
+    assert (machine.project / "d/link").readlink().name == "user"
+
+
 def test_without_an_approval_the_work_is_kept(calc, server):
     server.script("big", delegate(fix(), final=True))
     server.script("small", write("calc.py", FIXED))

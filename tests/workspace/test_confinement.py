@@ -15,6 +15,7 @@ from support.scripted import call, delegate, shell, task, write
 
 from atomic_agent.core.log import Log
 from atomic_agent.core.workspace import Grant
+from atomic_agent.workspace.confine import ladder
 from atomic_agent.workspace.folder import Folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's rungs")
@@ -181,6 +182,39 @@ async def test_git_works_in_a_linked_worktree(inside, folder, rung):
     inside.git("-C", "../main", "commit", "--allow-empty", "-m", "First")
     inside.git("-C", "../main", "worktree", "add", "../project")
     assert "First" in (await folder.run("git status && git log", 60, CONFINED)).output
+
+
+async def test_git_works_in_a_part_of_a_repository_that_the_user_has_opened(inside):
+    inside.put({"part/a": "", "part/private": "payroll"})
+    inside.git("init")
+    inside.git("add", "-A")
+    inside.git("commit", "-m", "First")
+    look, outputs = shell("git log --format=%s; git -C .. show HEAD:part/private"), []
+    opened = {"decision": "allow", "tool": "fs.read", "path": ".."}
+    for rules in ([], [opened], [opened, {"decision": "deny", "path": "private"}]):
+        inside.rules(*rules)
+        outputs += (await converse(inside, look, workspace="part", mode="plan")).results
+    assert outputs[1] == "First\npayroll"
+    assert "payroll" not in outputs[0] + outputs[2]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("rung", ["copy", "landlock"])
+async def test_root_works_on_another_users_files_and_leaves_them_theirs(inside, folder, rung):
+    inside.put({"a": "old"})
+    inside.git("init")
+    subprocess.run(["chown", "-R", "1234:1234", "."], check=True)
+    assert (await folder.run("echo -n new > a; git status -s", 60, CONFINED)).output == "?? a\n"
+    assert (inside.tree(), os.stat("a").st_uid) == ({"a": "new"}, 1234)
+
+
+def test_a_workspace_of_another_group_gets_no_overlay(tmp_path, monkeypatch):
+    if not os.geteuid():
+        os.chown(tmp_path, 1234, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid)
+    for offset, overlay in ((0, True), (1, False)):
+        monkeypatch.setattr(os, "getegid", lambda it=offset: tmp_path.stat().st_gid + it)
+        assert ladder.candidates(str(tmp_path))[0].overlay == overlay
 
 
 @pytest.mark.parametrize("rung", CONFINING)
@@ -413,7 +447,12 @@ async def test_the_probe_chooses_the_rung_and_doctor_shows_it(machine, server, m
     assert ("user.max_user_namespaces" in checks["confinement"]["detail"]) == (rung == "landlock")
     machine.put({"old/x": ""})
     server.script("big", delegate(task("a", ["a", "old"], checks=["test -e a -a ! -e old"])))
-    server.script("small", shell("touch a ~/../outside; rm -r old; mkdir -m 0 closed"))
+    server.script("small", shell("touch a ~/../outside; rm -r old; mkdir -m 0 closed; chmod 0 a"))
     assert run(f"{COMMAND} run --json --mode auto Go").statuses == {"a": "verified"}
     assert machine.tree() == {"a": ""} and not (machine.home.parent / "outside").exists()
     assert not os.listdir(machine.state / "views")
+    if system == "a user":
+        (machine.project / "data").chmod(0o555)
+        server.script("big", write("data/new", ""))
+        run(f"{COMMAND} run --solo --mode auto Go")
+        assert server.results("big")[0].endswith(f"may not write in {machine.project}/data.")

@@ -56,6 +56,8 @@ def main(options: argparse.Namespace) -> None:
 
 def _latest(history: History, action: str) -> ChangeSet:
     records = [it for it in history.sets() if action == "show" or it.state == "kept"]
+    if action == "apply" and not records:
+        raise UsageError(f"No work waits to be applied in {history.root}.")
     if not records or action == "discard":
         raise UsageError(f"Name a change set to {action}. See `atomic-agent changes list`.")
     return records[-1]

@@ -126,7 +126,7 @@ class Baseline:
             else:
                 # No listing has it, since it is ignored or new, so only its time can tell.
                 info = lstat(f"{self._root}/{path}")
-                fresh = info and now and now.kind == "file" and info.st_ctime_ns > self._began
+                fresh = info and now != FOLDER and info.st_ctime_ns > self._began
                 self._entries[path] = None if fresh else now
         return self._entries[path]
 

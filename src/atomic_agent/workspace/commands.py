@@ -12,7 +12,15 @@ from atomic_agent.workspace import process
 from atomic_agent.workspace.confine.mounts import guards
 from atomic_agent.workspace.confine.sight import Mount
 from atomic_agent.workspace.confine.walls import Cell
-from atomic_agent.workspace.entries import FOLDER, entry_at, is_folder, parents, printable
+from atomic_agent.workspace.entries import (
+    FOLDER,
+    entry_at,
+    inherit_owner,
+    is_folder,
+    lstat,
+    parents,
+    printable,
+)
 from atomic_agent.workspace.ignored import cache, ignored
 from atomic_agent.workspace.scratch import remove, scratch
 from atomic_agent.workspace.view import View
@@ -41,7 +49,8 @@ async def throwaway(folder: "Folder", command: str, timeout: float, grant: Grant
 async def in_place(folder: "Folder", command: str, timeout: float, grant: Grant) -> Ran:
     walls, root = folder.walls, folder.root
     rung, (grant, repositories) = await walls.rung(), await folder.closed(grant)
-    if not rung.full:
+    # Confined, root has no right to another user's files, but it has to copies of them.
+    if not rung.full or os.geteuid() == 0 != os.stat(root).st_uid:
         with folder.view() as view:
             ran = await view.run(command, timeout, grant)
             return replace(ran, discarded=_write_back(view, (*grant.hidden, *grant.locked)))
@@ -106,9 +115,10 @@ def _write_back(view: View, closed: tuple[str, ...]) -> tuple[str, ...]:
             if is_folder(place):
                 os.makedirs(real, exist_ok=True)
             elif not is_folder(real):
+                old = lstat(real)
                 if os.path.islink(real) or os.path.islink(place):
                     remove(real)
-                shutil.move(place, real)
+                inherit_owner(shutil.move(place, real), old)
     return tuple(map(printable, refused))
 
 

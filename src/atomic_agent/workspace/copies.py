@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 
 from atomic_agent.store.files import locked
 from atomic_agent.workspace import scratch
-from atomic_agent.workspace.entries import is_folder
+from atomic_agent.workspace.entries import is_folder, make_readable
 from atomic_agent.workspace.history import key
 from atomic_agent.workspace.layer import Layer
 
@@ -129,6 +129,7 @@ class Copy:
             if present[path] == A_FOLDER:
                 layer.make_folder(path)
             elif os.path.isfile(source) or os.path.islink(source):
+                make_readable(source)
                 self._transfer(source, layer.vacate(path), path, self.path, self._root)
             else:
                 continue

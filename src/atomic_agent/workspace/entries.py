@@ -57,6 +57,19 @@ def mode_of(info: os.stat_result | None) -> int:
     return 0o666 & ~mask
 
 
+def inherit_owner(path: str, old: os.stat_result | None) -> None:
+    """Root in a container must not take over the files of the user outside it."""
+    if old and sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.lchown(path, old.st_uid, old.st_gid)
+
+
+def make_readable(path: str) -> None:
+    """A command may leave a file that not even its owner can read, and so none could keep."""
+    if not os.path.islink(path) and not os.access(path, os.R_OK):
+        os.chmod(path, os.stat(path).st_mode | 0o400)
+
+
 def entry_at(path: str) -> Entry | None:
     info = lstat(path)
     if info is None:

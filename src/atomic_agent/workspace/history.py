@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from atomic_agent.core.errors import AgentError, Conflict, Refusal, UsageError
+from atomic_agent.core.errors import AgentError, Conflict, Refusal, ToolError, UsageError
 from atomic_agent.core.tool import Intent
 from atomic_agent.core.workspace import shown
 from atomic_agent.gate.policy import Policy, decide
@@ -26,6 +26,7 @@ from atomic_agent.workspace.records import change_set as change_set
 from atomic_agent.workspace.scratch import remove
 
 NEXT = ".next"
+PARTLY = "Take back that edit first, or undo other change sets one by one."
 VANISHED_SECONDS = 30 * 86400
 
 
@@ -121,8 +122,11 @@ class History:
             records = [self.get(name)] if name else [it for it in applied if it.turn in turns]
             if name and records[0].state != "applied":
                 raise UsageError(f"{name} is not applied, so there is nothing to undo.")
-            if records:
-                self._transact(_inverse(records), records, "undone")
+            try:
+                if records:
+                    self._transact(_inverse(records), records, "undone")
+            except Conflict as conflict:
+                raise AgentError(f"{conflict} {PARTLY}") from None
             return records
 
     def repair(self) -> list[str]:
@@ -152,6 +156,9 @@ class History:
             sync(os.path.dirname(self._journal))
         except Conflict as conflict:
             raise Conflict([shown(path, self.root) for path in conflict.paths]) from None
+        except PermissionError as error:  # which names a file of ours, not of the user's
+            folder = os.path.dirname(error.filename or "")
+            raise ToolError(f"Nothing was written, as you may not write in {folder}.") from None
         finally:
             self._finish()
 

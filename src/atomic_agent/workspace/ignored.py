@@ -30,10 +30,18 @@ def ignored(root: str, paths: Collection[str]) -> set[str]:
 def tracked(root: str, paths: Collection[str]) -> bool:
     """Whether git holds any of these absolute paths, and so could tell what is in them."""
     inside = [path for path in paths if within(path, root) and os.path.lexists(path)]
-    if not inside or not os.path.exists(os.path.join(root, ".git")):
+    if not inside or not repository(root):
         return False
     done = _git(root, "--literal-pathspecs", "ls-files", "--", *inside)
     return bool(done and (done.stdout or done.returncode))
+
+
+def repository(folder: str) -> str | None:
+    """The `.git` in this folder or in the nearest one above it."""
+    while not os.path.exists(found := os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return found
 
 
 def _git(root: str, *words: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:

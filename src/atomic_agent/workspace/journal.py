@@ -7,14 +7,22 @@ displaced can be checked, and put back. The journal is written first and says wh
 import contextlib
 import os
 import shutil
-import sys
 from collections.abc import Sequence
 from functools import cache
 
 from msgspec import Struct
 
 from atomic_agent.core.errors import Conflict
-from atomic_agent.workspace.entries import FOLDER, Blobs, Change, Entry, entry_at, flush, lstat
+from atomic_agent.workspace.entries import (
+    FOLDER,
+    Blobs,
+    Change,
+    Entry,
+    entry_at,
+    flush,
+    inherit_owner,
+    lstat,
+)
 from atomic_agent.workspace.ignored import CACHES
 from atomic_agent.workspace.renames import PARKED, exchange, move, settle
 from atomic_agent.workspace.scratch import remove
@@ -76,8 +84,8 @@ def forward(steps: Sequence[Step], blobs: Blobs) -> None:
     for draft, entry in staged.items():
         blobs.place(entry, draft)
     for step in steps:
-        if step.slot + DRAFT in staged:
-            _keep_owner(step)
+        if step.old and step.slot + DRAFT in staged:
+            inherit_owner(step.slot + DRAFT, lstat(step.path))
     flush([draft for draft, entry in staged.items() if entry.kind == "file"])
     for draft in staged:
         os.rename(draft, draft.removesuffix(DRAFT))
@@ -87,13 +95,6 @@ def forward(steps: Sequence[Step], blobs: Blobs) -> None:
         except (FileExistsError, FileNotFoundError, NotADirectoryError):
             raise Conflict([step.path]) from None
     flush([it for it in {os.path.dirname(step.path) for step in steps} if os.path.isdir(it)])
-
-
-def _keep_owner(step: Step) -> None:
-    """Root in a container must not take over the files of the user outside it."""
-    if sys.platform != "win32" and step.old and (old := lstat(step.path)):
-        with contextlib.suppress(OSError):
-            os.lchown(step.slot + DRAFT, old.st_uid, old.st_gid)
 
 
 def _swap(step: Step) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from atomic_agent.core.workspace import within
 from atomic_agent.workspace import scratch
 from atomic_agent.workspace.confine.sight import Mount
-from atomic_agent.workspace.entries import is_folder, parents
+from atomic_agent.workspace.entries import is_folder, make_readable, parents
 from atomic_agent.workspace.layer import Layer, walk
 
 OPAQUE = "user.overlay.opaque"
@@ -76,6 +76,7 @@ def _unmark(entry: os.DirEntry[str], lower: str) -> bool:
             return False
         return True
     if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+        make_readable(entry.path)
         return is_folder(lower)
     os.unlink(entry.path)  # a whiteout; or a socket or FIFO, which cannot be applied
     return True

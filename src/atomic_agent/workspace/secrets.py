@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from atomic_agent.core.private import PACKAGES, secret, secret_names
 from atomic_agent.core.workspace import PROTECTED, Grant, shown, within
-from atomic_agent.workspace.ignored import tracked
+from atomic_agent.workspace.ignored import repository, tracked
 
 SETTLED = 50_000_000  # nanoseconds after which a further change gives a folder another time
 
@@ -30,8 +30,8 @@ class Secrets:
     def closed(self, grant: Grant) -> tuple[Grant, list[str]]:
         """The grant with the secret files hidden too, and the workspace's protected paths."""
         hidden, protected = list(grant.hidden), []
-        if tracked(self._root, hidden):
-            hidden.append(os.path.join(self._root, ".git"))
+        if tracked(self._root, hidden) and (git := repository(self._root)):
+            hidden.append(git)
         if within(self._state, self._root):
             hidden.append(self._state)
         skipped = {*hidden, "/proc", "/sys", "/dev"}

@@ -58,12 +58,13 @@ def candidates(root: str) -> list[Rung]:
 
 
 def _takes_overlays(root: str) -> bool:
-    """An overlay leaves out mounts inside the tree, and cannot change another user's files."""
+    """An overlay leaves out mounts inside the tree, and changes only files that are ours."""
     with open("/proc/self/mountinfo", errors="surrogateescape") as file:
         escaped = [line.split(" ")[4] for line in file]
     points = [re.sub(r"\\(\d{3})", lambda it: chr(int(it[1], 8)), point) for point in escaped]
     nested = any(within(point, root) and point != root for point in points)
-    return not nested and os.stat(root).st_uid == os.geteuid()
+    info, user = os.stat(root), os.geteuid()
+    return not nested and info.st_uid == user and (not user or info.st_gid == os.getegid())
 
 
 def cure() -> str:

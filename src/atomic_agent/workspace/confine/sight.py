@@ -17,7 +17,8 @@ SHARED = ("/", "/bin", "/sbin", "/usr/sbin", "/dev")  # what some service accoun
 TOOLCHAINS = """
     .pyenv .virtualenvs .local/bin .local/lib .local/pipx .local/share/pipx
     .local/share/uv/python .local/share/uv/tools .local/share/virtualenvs
-    .cache/pypoetry/virtualenvs miniconda3 anaconda3 miniforge3 micromamba .conda/envs .pixi
+    .cache/pypoetry/virtualenvs Library/Caches/pypoetry/virtualenvs .yarn/berry/cache
+    miniconda3 anaconda3 miniforge3 micromamba .conda/envs .pixi
     .nvm .volta .fnm .local/share/fnm .local/share/pnpm .bun .deno .cache/node/corepack
     .cache/ms-playwright Library/Caches/ms-playwright .rustup go/bin go/pkg
     .asdf .local/share/mise .rbenv .rvm .gem/ruby .sdkman .m2/repository .gradle/caches

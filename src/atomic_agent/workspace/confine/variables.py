@@ -56,16 +56,20 @@ def activated(env: dict[str, str], root: str, network: bool) -> dict[str, str]:
     return env | {"VIRTUAL_ENV": found[0], "PATH": path}
 
 
-def undiffed(hidden: list[str], tmp: str, seen_at: str) -> dict[str, str]:
-    """To git a hidden file looks deleted, so a plain `git diff` would print all that it held."""
-    if not hidden:
-        return {}
-    name = f"attributes-{os.urandom(4).hex()}"
-    patterns = {re.sub(r"[^\w.-]", "*", os.path.basename(path)) for path in hidden}
-    with open(os.path.join(tmp, name), "x", encoding="utf-8") as file:
-        file.writelines(f"{pattern} -diff\n" for pattern in patterns)
-    setting = {"KEY_0": "core.attributesFile", "VALUE_0": f"{seen_at}/{name}", "COUNT": "1"}
-    return {f"GIT_CONFIG_{key}": value for key, value in setting.items()}
+def for_git(hidden: list[str], tmp: str, seen_at: str, confined: bool) -> dict[str, str]:
+    # The user's own settings are out of sight, and what a repository runs is confined too.
+    settings = {"safe.directory": "*"} if confined else {}
+    if hidden:  # such a file looks deleted, so a plain `git diff` would print all that it held
+        name = f"attributes-{os.urandom(4).hex()}"
+        patterns = {re.sub(r"[^\w.-]", "*", os.path.basename(path)) for path in hidden}
+        with open(os.path.join(tmp, name), "x", encoding="utf-8") as file:
+            file.writelines(f"{pattern} -diff\n" for pattern in patterns)
+        settings["core.attributesFile"] = f"{seen_at}/{name}"
+    # The workspace is a mount, and its repository may begin above it.
+    env = {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1", "GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env
 
 
 def in_copy(env: dict[str, str], root: str, copy: str) -> dict[str, str]:

@@ -93,7 +93,7 @@ class Walls:
         grant, tmp = cell.grant, "/tmp" if rung.full else cell.tmp
         hidden = [it for it in grant.hidden if within(it, self.root)]
         env = variables.confined(grant, self._environment(), tmp)
-        env |= variables.undiffed(hidden, cell.tmp, tmp)
+        env |= variables.for_git(hidden, cell.tmp, tmp, rung is not NONE)
         if rung is not NONE:  # where what was approved has to be the user's own program
             env = variables.activated(env, self.root, grant.network)
         return env if rung.full else variables.in_copy(env, self.root, cell.copy)
