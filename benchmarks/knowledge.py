@@ -1,6 +1,7 @@
-"""What a full state folder costs: 200 skills, ten MCP servers with 500 tools, and 100,000 notes.
+"""What memory, a project's rules and skills, and MCP cost when there is much of them.
 
-The model is scripted, since only the host's own work is measured.
+The model is scripted, since only the host's own work is measured. Name `state`, `project` or `mcp`
+to run only those.
 """
 
 import itertools
@@ -11,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from atomic_agent.core.tool import ToolSpec
@@ -20,11 +22,13 @@ from atomic_agent.store.config import McpServer
 from atomic_agent.tools.mcp import SpecCache
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import mcp_server
+from support.large import many_files
 from support.machine import Machine
-from support.scripted import Scripted
+from support.scripted import Say, Scripted, call
 
 SKILLS, SERVERS, TOOLS, NOTES = 200, 10, 50, 100_000
-RUNS, QUERIES = 40, 500
+RUNS, QUERIES = 20, 500
 
 dice = random.Random(5)
 WORDS = [
@@ -82,17 +86,16 @@ def start(machine, server, prompt):
     return 1000 * (arrived[0] - began), 1000 * cpu, server.requests[-1]
 
 
-def main():
-    server = Scripted()
-    with tempfile.TemporaryDirectory() as folder:
-        machines = {name: Machine(Path(folder, name), server) for name in ("empty", "full")}
-        fill(machines["full"].state)
-        recall(machines["full"].state)
-        runs = {name: [] for name in machines}
-        for _ in range(RUNS):  # in turns, so that a busy moment hits both
-            prompt = prose(10)
-            for name, machine in machines.items():
-                runs[name].append(start(machine, server, prompt))
+def state(folder, server):
+    """200 skills, ten MCP servers with 500 tools, and 100,000 notes."""
+    machines = {name: Machine(folder / name, server) for name in ("empty", "full")}
+    fill(machines["full"].state)
+    recall(machines["full"].state)
+    runs = {name: [] for name in machines}
+    for _ in range(RUNS):  # in turns, so that a busy moment hits both
+        prompt = prose(10)
+        for name, machine in machines.items():
+            runs[name].append(start(machine, server, prompt))
     for name, results in runs.items():
         waits, cpus, requests = zip(*results, strict=True)
         system, first = (it["content"] for it in requests[-1]["messages"])
@@ -108,8 +111,56 @@ def main():
         statistics.median(full[at] / empty[at] - 1 for empty, full in pairs) for at in (0, 1)
     )
     print(f"full against empty, median of pairs: {wait:+.1%} to the first request, {cpu:+.1%} CPU")
-    server.close()
+
+
+def project(folder, server):
+    """200,000 files, with 100 rules files and 50 skills of 20 files each."""
+    machine = Machine(folder, server)
+    many_files(machine)
+    machine.put({f"package{n}/AGENTS.md": prose(200) for n in range(100)})
+    for name in (f".agents/skills/s{n}" for n in range(50)):
+        machine.put({f"{name}/SKILL.md": f"---\ndescription: {prose(20)}\n---\n{prose(500)}"})
+        machine.put({f"{name}/references/{n}.md": prose(1000) for n in range(19)})
+    for label in ("not trusted", "trusted"):
+        wait = statistics.median(start(machine, server, "Go.")[0] for _ in range(5))
+        began = time.perf_counter()
+        assert machine.cli("skill", "project", "on").out.count(" trusted") == 150
+        seconds = time.perf_counter() - began
+        print(f"{label}: first request after {wait:.0f} ms; `skill project on` {seconds:.2f} s")
+
+
+def mcp(folder, server):
+    """From a reply that calls a tool to the next request, with a server that starts at once."""
+    machine = Machine(folder, server)
+    entry = McpServer(sys.executable, ("-S", mcp_server.__file__, str(folder / "log")))
+    add_server(str(machine.state), "s", entry)
+    assert machine.cli("mcp", "show", "s").code == 0
+
+    def gaps(*first):
+        """A model takes a second for its first call, and none for the others."""
+        calls = [call("tool_call", name="mcp.s.write", arguments={"text": n}) for n in range(20)]
+        replies, times = [*first, *calls, Say("Done.")], []
+
+        def reply(_):
+            arrived = time.perf_counter()
+            time.sleep(len(times) == len(first))
+            times.append((arrived, time.perf_counter()))
+            return replies.pop(0)
+
+        server.scripts["big"] = reply
+        assert machine.turn("--solo", mode="bypass").code == 0
+        return [1000 * (b[0] - a[1]) for a, b in itertools.pairwise(times[len(first) :])]
+
+    unseen, seen = gaps(), gaps(call("tool_view", name="mcp.s"))
+    print(
+        f"the first MCP call {seen[0]:.0f} ms after a look at the tools, and {unseen[0]:.0f} ms "
+        f"without one; later calls {statistics.median(seen[1:]):.1f} ms"
+    )
 
 
 if __name__ == "__main__":
-    main()
+    for case in (state, project, mcp):
+        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as folder, closing(Scripted()) as server:
+                print(case.__doc__)
+                case(Path(folder), server)

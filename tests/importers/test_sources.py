@@ -123,6 +123,12 @@ def test_claude_code_keeps_all_that_the_user_typed(inside, old, bring):
     assert len(json.loads(inside.cli("task", "list", "--json").out)) == 1
 
 
+def test_a_key_that_was_for_a_proxy_is_reported(inside, old):
+    put(old, {".hermes/.env": "OPENAI_API_KEY=proxy-0123\nOPENAI_BASE_URL=https://a.example"})
+    ended = inside.cli("import", "hermes", "--home", old, "--migrate-secrets")
+    assert "OPENAI_API_KEY: It was for the server in OPENAI_BASE_URL" in ended.out
+
+
 def test_a_server_whose_tools_were_narrowed_is_reported(inside, old):
     put(old, {".codex/config.toml": '[mcp_servers.a]\ncommand = "x"\ndisabled_tools = ["drop"]'})
     assert "All its tools are offered" in inside.cli("import", "codex", "--home", old).out

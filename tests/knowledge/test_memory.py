@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.homes import stored
 from support.scripted import by_task, call, delegate, task, write
 
 from atomic_agent import Agent
@@ -236,3 +237,11 @@ def test_version_1_opens_and_a_newer_one_is_refused_untouched(machine):
     before = path.read_bytes()
     ended = machine.cli("memory", "set", "a", "b")
     assert ended.code == 2 and "newer" in ended.err and path.read_bytes() == before
+
+
+def test_a_forgotten_note_is_gone_from_the_disk(machine, memory):
+    for text in ("Zanzibar in March", "Oslo in May"):
+        memory.add_note(text)
+    assert machine.cli("memory", "forget", "1").code == 0
+    assert b"anzibar" not in stored(machine.state)
+    assert [it.id for it in memory.recall("Zanzibar or Oslo")] == [2]

@@ -114,6 +114,7 @@ class Writer:
         return False
 
     def _keys(self, secrets: list[Secret], wanted: set[str]) -> None:
+        names = {it.name for it in secrets}
         for name, value, kind in dict.fromkeys(map(msgspec.structs.astuple, secrets)):
             if kind == "login":
                 self._run.tell(
@@ -125,9 +126,11 @@ class Writer:
                 )
             elif kind == "key" or (kind == "setting" and name in wanted):
                 with self._run.trying("key", name):
-                    self._key(name, value.strip())
+                    url = name.replace("_API_KEY", "_BASE_URL")
+                    remark = f"It was for the server in {url}, which is not imported."
+                    self._key(name, value.strip(), remark * (url != name and url in names))
 
-    def _key(self, name: str, value: str) -> None:
+    def _key(self, name: str, value: str, remark: str) -> None:
         saved = keys.saved_key(self._run.state, name)
         if not self._run.move_secrets and not (saved and saved.value == value):
             if ("key", name.lower()) not in self._seen:
@@ -139,7 +142,7 @@ class Writer:
             if self._run.real:
                 keys.save_key(self._run.state, name, value)
             self._available.add(name)
-            self._run.tell("key", name, "migrated")
+            self._run.tell("key", name, "migrated", remark)
 
     def _server(self, server: Server, entry: McpServer) -> None:
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:64] or "server"

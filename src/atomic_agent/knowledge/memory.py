@@ -155,6 +155,7 @@ class Memory:
         return number or 0
 
     def forget(self, number: int) -> None:
+        """Its text is overwritten in the file, and its words in the index."""
         from atomic_agent.knowledge.recall import indexed
 
         with self.transaction() as database:
@@ -163,6 +164,8 @@ class Memory:
                 raise AgentError(f"There is no note {number}.")
             unindex = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
             database.execute(unindex, [number, indexed(gone[0][0])])
+            database.execute("INSERT INTO words (words) VALUES ('optimize')")
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def recall(self, query: str, limit: int = 5, strict: bool = False) -> list[Note]:
         """The notes that match best. With `strict`, only those that share a rare word."""
@@ -175,7 +178,9 @@ class Memory:
         return [Note(*row) for number in found for row in self._rows(select, number)]
 
     def _open(self) -> sqlite3.Connection:
-        self._database = self._database or connect(self._path, MIGRATIONS)
+        if not self._database:
+            self._database = connect(self._path, MIGRATIONS)
+            self._database.execute("PRAGMA secure_delete = ON")  # the index moves words about
         return self._database
 
     def _rows(self, query: str, *values: object) -> list[Any]:

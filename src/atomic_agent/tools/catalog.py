@@ -7,11 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.text import line
+from atomic_agent.core.text import head, line
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Workspace
 
 MOST_FOUND = 15
+SPEC_LIMIT = 100_000  # characters: a server may list anything
 
 
 def signature(spec: ToolSpec, limit: int = 100) -> str:
@@ -81,7 +82,7 @@ class ToolView(Tool[ViewArguments]):
         name = arguments.name.strip()
         if tool := self._unlisted.get(name):
             await tool.ready()
-            return Output(msgspec.json.encode(tool.spec).decode())
+            return Output(head(msgspec.json.encode(tool.spec).decode(), SPEC_LIMIT))
         if self._load and (text := await self._load(name)):
             return Output(text)
         if found := self._search(name):
