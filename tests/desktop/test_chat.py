@@ -7,9 +7,10 @@ from contextlib import closing
 from playwright.sync_api import expect
 from support.desktop import CART, PROJECT, RECEIPT, button, editor, fusion_turn, link, send
 from support.machine import until
-from support.scripted import Scripted, by_task, shell, write
+from support.scripted import Scripted, by_task, delegate, shell, task, write
 
 from atomic_agent.core.events import TurnStarted
+from atomic_agent.desktop.desk import SPARE
 from atomic_agent.store.sessions import Session, Sessions
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -236,6 +237,83 @@ def test_a_long_conversation_opens_at_its_end(machine, app, page):
     expect(page.get_by_text("Message 0")).to_have_count(0)
     button(page, "Show earlier messages").click()
     expect(page.locator(".said")).to_have_text([it.text for _, it in events])
+    expect(page.get_by_text("Message 50")).to_be_in_viewport()
+
+
+def test_a_conversation_that_the_sidebar_has_no_room_for_is_found_and_named(machine, app, page):
+    with closing(Sessions(str(machine.state))) as sessions, sessions.transaction():
+        for number in range(1001):
+            session = Session(f"s{number}", str(machine.project), f"Title {number}", 0, number)
+            sessions.insert(session, [(0.0, TurnStarted(f"About <{number}>"))])
+    page.goto(app.url)
+    page.get_by_role("searchbox").fill("<0>")
+    page.locator(".excerpt", has_text="About <0>").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Title 0")
+
+
+def test_all_of_a_large_diff_can_be_read_on_its_card_and_afterwards(machine, app, page):
+    def read(files):
+        expect(files).to_have_count(200)
+        button(page, "Show 3 more files").click()
+        files.last.locator("summary").click()
+        expect(files.last.locator(".added code")).to_have_text(["last"])
+        button(page, "Show 2,101 more lines").click()
+        button(page, "Show 101 more lines").click()
+        expect(files.first.locator(".added code").last).to_have_text("2500")
+        assert files.first.locator(".added").count() == 2500
+
+    make = "seq 2500 > a; for n in $(seq 201); do seq 20 > b$n; done; echo last > c"
+    machine.server.script("big", delegate(task("a", ["*"]), final=True))
+    machine.server.scripts["small"] = by_task(a=[shell(make)])
+    page.goto(app.url)
+    send(page, "Generate.")
+    read(page.locator(".card .diff-file"))
+    page.locator(".card-foot .primary").click()
+    page.locator(".changed button").click()
+    read(page.locator(".viewer .diff-file"))
+
+
+def test_idle_conversations_are_closed_and_keep_their_mode_and_models(machine, app):
+    def about(name):
+        return app.state(name)["about"]
+
+    machine.server.script("big")
+    names = []
+    for _ in range(SPARE + 3):
+        names.append(name := app.call("folders/begin", folder=str(machine.project)))
+        for text in ("/mode plan", "/runmode solo", "Hello"):
+            app.call("chat/submit", id=name, text=text)
+        until(lambda: not about(name)["busy"])
+    until(lambda: app.databases() <= SPARE + 2)  # and the latest one's, and the sidebar's
+    assert (about(names[0])["mode"], about(names[0])["workers"]) == ("plan", [])
+
+    empty = app.call("folders/begin", folder=str(machine.project))
+    app.call("chat/set_mode", id=empty, mode="plan")
+    app.call("approvals/set_level", level=2)
+    assert about(empty)["mode"] == "plan"
+
+
+def test_more_tabs_than_a_browser_has_connections_for(machine, app, page):
+    solo(machine, "Heard.")
+    behind = "Object.defineProperty(document, 'hidden', {value: %s, configurable: true});"
+    tell = "document.dispatchEvent(new Event('visibilitychange'))"
+    tabs = [page, *(page.context.new_page() for _ in range(6))]
+    for tab in tabs:
+        tab.goto(app.url)
+        expect(editor(tab)).to_be_visible()
+        tab.evaluate(behind % "true" + tell)
+    tabs[-1].evaluate(behind % "false" + tell)
+    send(tabs[-1], "Hello")
+    expect(tabs[-1].locator(".reply")).to_have_text("Heard.")
+
+
+def test_a_message_that_is_too_long_stays_in_the_editor(machine, app, page):
+    page.goto(app.url)
+    # Hidden, since laying it out would take most of the time.
+    editor(page).evaluate("it => (document.body.hidden = true, it.value = 'word '.repeat(1.2e6))")
+    page.locator(".tools .primary").dispatch_event("click")
+    expect(page.locator(".toast")).to_contain_text("4,000,000")
+    assert page.evaluate("document.querySelector('textarea').value.length") == 6e6
 
 
 def test_a_task_can_be_stopped_and_the_planner_steered(machine, app, page):

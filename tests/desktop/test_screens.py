@@ -2,10 +2,15 @@
 
 import json
 import tomllib
+from contextlib import closing
 
 from playwright.sync_api import expect
 from support.desktop import button, editor, link, send
+from support.homes import claude_chat, put
+from support.machine import until
 from support.scripted import write
+
+from atomic_agent.store.sessions import Sessions
 
 SKILL = "---\nname: tidy\ndescription: Tidies up.\n---\nSort the imports.\n"
 
@@ -203,6 +208,22 @@ def test_an_import_is_previewed_first(machine, app, page):
     button(page, "Import").click()
     expect(page.get_by_role("dialog").locator(".item")).to_have_text("Skills1 imported")
     assert (machine.state / "skills/tidy/SKILL.md").read_text() == SKILL
+
+
+def test_an_import_shows_its_progress_and_does_not_hold_up_quitting(machine, app, page):
+    chats = {f".claude/projects/p/{it}.jsonl": claude_chat(f"Hello {it}") for it in range(60)}
+    put(machine.home, chats)
+    page.goto(f"{app.url}#/settings/import")
+    button(page, "Preview Claude Code").click()
+    expect(button(page, "Import")).to_be_visible()
+    with closing(Sessions(str(machine.state))) as sessions:
+        with sessions.transaction():  # the import waits for it
+            button(page, "Import").click()
+            expect(page.get_by_role("progressbar", name="Conversations")).to_be_visible()
+            app.process.terminate()
+            until(lambda: app.databases() == 1)
+        app.close()
+        assert len(sessions.list()) == 1
 
 
 def test_every_screen_fits_800_pixels_and_names_its_controls(machine, app, page):

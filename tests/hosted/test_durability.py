@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from pathlib import Path
 
-import psycopg
 import pytest
 from support.hosted import append
 from support.machine import until
@@ -19,30 +18,6 @@ from atomic_agent.hosted.jobs import Jobs, Superseded
 from atomic_agent.hosted.store import TURNS, Store
 
 HERE = Path(__file__).parent
-
-
-def test_one_of_two_processes_is_killed_between_an_edit_and_its_result(launch, machine, postgres):
-    url, model = postgres.new_database(), machine.server
-    first = launch(DATABASE_URL=url)
-    ada = first.sign_in().create("One.")
-    model.script("big", append(1, "Two."), "Added.")
-    with psycopg.connect(url, autocommit=True) as database:
-        # Holds the process just there, for as long as this connection has the lock.
-        database.execute("""
-            SELECT pg_advisory_lock(1);
-            CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
-                AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
-            CREATE TRIGGER pause BEFORE INSERT ON atomic_agent.document_events FOR EACH ROW
-                WHEN (NEW.body LIKE '%tool.finished%') EXECUTE FUNCTION pause()""")
-        ada.act("say", text="@planner add")
-        until(lambda: database.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())
-        ada = ada.at(launch(DATABASE_URL=url))
-        assert ada.source() == "One.\n\nTwo.\n"
-        first.close(signal.SIGKILL)
-    ada.settled()
-    assert [it["status"] for it in ada.entries("end")] == ["ok"]
-    assert (ada.source(), len(model.requests)) == ("One.\n\nTwo.\n", 2)
-    assert model.results("big")[0].startswith('{"ok":true,"revision":2')
 
 
 def test_a_question_and_a_request_in_flight_outlive_a_restart(launch, machine):

@@ -1,8 +1,12 @@
 """In real Chromium."""
 
+import signal
+
+import psycopg
 from playwright.sync_api import expect
 from support.desktop import button, fusion_turn, link, send
 from support.hosted import append, draft_graph, planned
+from support.machine import until
 from support.scripted import Say, call
 
 SENTENCE = "Customers should see the right total."
@@ -65,6 +69,38 @@ def test_from_signing_in_to_a_plan_that_outlives_a_restart(launch, page, github,
     assert not any(it.encode() in stored for it in (token, *github.refresh_tokens, cookie["value"]))
 
 
+def test_one_of_two_processes_is_killed_between_an_edit_and_its_result(
+    launch, machine, postgres, page
+):
+    url, model = postgres.new_database(), machine.server
+    first = launch(DATABASE_URL=url)
+    ada = first.sign_in().create("One.")
+    model.script("big", append(1, "Two."), "Added.")
+    visit(page, first, ada)
+    with psycopg.connect(url, autocommit=True) as database:
+        # Holds the process just there, for as long as this connection has the lock.
+        database.execute("""
+            SELECT pg_advisory_lock(1);
+            CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+            CREATE TRIGGER pause BEFORE INSERT ON atomic_agent.document_events FOR EACH ROW
+                WHEN (NEW.body LIKE '%tool.finished%') EXECUTE FUNCTION pause()""")
+        send(page, "@planner add")
+        until(lambda: database.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())
+        second = launch(DATABASE_URL=url)
+        page.goto(f"{second.url}/#/d/{ada.document}")  # as a load balancer would send it
+        expect(page.locator(".block .prose")).to_have_text(["One.", "Two."])
+        expect(page.get_by_text("The Planner is working")).to_be_visible()
+        first.close(signal.SIGKILL)
+    expect(page.locator(".reply")).to_have_text("Added.")
+    expect(page.locator(".activity")).to_have_count(0)
+    expect(page.locator(".ended .badge")).to_have_text(["Done"])
+    expect(page.locator(".step strong")).to_have_text(["Edit the plan"])
+    expect(page.locator(".block .prose")).to_have_text(["One.", "Two."])
+    assert (ada.at(second).source(), len(model.requests)) == ("One.\n\nTwo.\n", 2)
+    assert model.results("big")[0].startswith('{"ok":true,"revision":2')
+
+
 def test_a_stale_edit_is_refused_and_both_texts_survive(team, page):
     grace = team.sign_in("grace").create("One.")
     visit(page, team, grace)
@@ -112,6 +148,17 @@ def test_a_question_is_answered_and_approved_tasks_run(team, page, machine):
     assert "sum(prices)" in machine.tree()["cart.py"]
     expect(page.get_by_label("Task cart: verified")).to_be_visible()
     expect(page.get_by_label("Task receipt, after cart: unverified")).to_be_visible()
+
+
+def test_a_long_chat_opens_at_its_end(team, page):
+    ada = team.sign_in().create()
+    for number in range(160):
+        ada.act("say", text=f"Message {number}")
+    visit(page, team, ada, "grace")
+    expect(page.get_by_text("Message 159")).to_be_in_viewport()
+    expect(page.locator(".said")).to_have_count(150)
+    button(page, "Show earlier messages").click()
+    expect(page.locator(".theirs .author")).to_have_text(["ada"] * 160)
 
 
 def test_a_user_without_access_sees_nothing(team, page):

@@ -1,10 +1,12 @@
 """The desktop app, started as a user starts it, and a Fusion turn to show in it."""
 
+import json
 import signal
 import sys
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
+import psutil
 
 from support.machine import finish
 from support.scripted import by_task, delegate, task, write
@@ -15,6 +17,13 @@ PROJECT = {
 }
 CART = '"""A shopping cart."""\n\n\ndef total(prices):\n    return sum(prices)\n'
 RECEIPT = 'from cart import total\n\n\ndef receipt(prices):\n    return f"{total(prices):.2f}"\n'
+
+
+def first_frame(http, path):
+    """All that a page is sent when it connects."""
+    with http.stream("GET", path) as reply:
+        frame = next(it for it in reply.iter_lines() if it.startswith("data: "))
+    return json.loads(frame.removeprefix("data: "))["put"]
 
 
 class Desktop:
@@ -33,6 +42,14 @@ class Desktop:
         reply = self.post(route, **body)
         assert reply.status_code == 200, reply.text
         return reply.json()
+
+    def state(self, conversation=""):
+        return first_frame(self.http, f"/{self.secret}/state?conversation={conversation}")
+
+    def databases(self):
+        """How many connections it has to the conversations' store."""
+        files = psutil.Process(self.process.pid).open_files()
+        return sum(it.path.endswith("sessions.sqlite-wal") for it in files)
 
     def close(self):
         self.http.close()

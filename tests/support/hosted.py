@@ -1,12 +1,12 @@
 """The hosted Planner, started as an operator starts it, and people who use it."""
 
-import json
 import os
 import signal
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
+from support.desktop import first_frame
 from support.github import CLIENT_ID, CLIENT_SECRET
 from support.machine import until
 from support.scripted import call
@@ -91,9 +91,7 @@ class Person:
         return self
 
     def state(self):
-        with self.http.stream("GET", f"/documents/{self.document}/state") as reply:
-            frame = next(it for it in reply.iter_lines() if it.startswith("data: "))
-        return json.loads(frame.removeprefix("data: "))["put"]
+        return first_frame(self.http, f"/documents/{self.document}/state")
 
     def source(self):
         return self.http.get(f"/documents/{self.document}/plan.md").text

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atomic_agent.commands import attachments
+from atomic_agent.commands.diffs import file_diffs
 from atomic_agent.core.events import ApprovalRequested
 from atomic_agent.core.text import inert
 from atomic_agent.core.tool import Intent
-from atomic_agent.web.diffs import coloured
+from atomic_agent.web.diffs import PAGE, Diff
 from atomic_agent.web.entries import card
 from atomic_agent.web.markup import MARKDOWN_LIMIT, highlighted, markdown
 from atomic_agent.workspace.diff import unified
@@ -57,15 +58,41 @@ def test_code_is_coloured_and_a_huge_reply_is_whole():
 
 
 def test_a_string_of_several_lines_is_coloured_in_a_diff():
-    (file,) = coloured(unified("a.py", b'"""\nif\n"""\n', b'"""\nwhile\n"""\n'))
-    changed = [it.text for it in file.rows if it.kind in ("removed", "added")]
+    (file,) = Diff(unified("a.py", b'"""\nif\n"""\n', b'"""\nwhile\n"""\n')).shown["files"]
+    changed = [it.text for it in file["rows"] if it.kind in ("removed", "added")]
     assert changed == [f'<span class="t-string">{it}</span>' for it in ("if", "while")]
+
+
+LINES = ["-- a/x\n", "++ b/x\n", "@@ -1 +1 @@\n", " \n", "\n", "same\n", "<b>\r\n", "open", "\0"]
+sides = st.none() | st.lists(st.sampled_from(LINES), max_size=12).map(
+    lambda it: "".join(it).encode()
+)
+
+
+@given(st.sampled_from(["", "A note.\n"]), st.lists(st.tuples(sides, sides), max_size=4))
+def test_a_diff_in_pieces_has_all_that_it_has_whole(note, files):
+    text = note + "".join(unified(f"file{n}", *it) for n, it in enumerate(files))
+    diff = Diff(text)
+    for index, (about, whole) in enumerate(zip(diff.shown["files"], file_diffs(text), strict=True)):
+        rows = [it for at in range(0, about["length"], 2) for it in diff.rows(index, at, 2)]
+        assert rows == about["rows"] and about["length"] == len(whole.rows)
+        assert [(it.kind, Parsed(it.text).text, it.old, it.new) for it in rows] == [
+            (it.kind, it.text, it.old, it.new) for it in whole.rows
+        ]
+        names = ("path", "change", "added", "removed")
+        assert [about[it] for it in names] == [getattr(whole, it) for it in names]
+
+
+def test_a_large_diff_opens_with_few_of_its_rows():
+    text = "".join(unified(f"{n}.py", None, b"x = 1\n" * 3000) for n in range(50))
+    counts = [len(it["rows"]) for it in Diff(text).shown["files"]]
+    assert (len(counts), counts[0], counts[-1]) == (50, PAGE, 0) and sum(counts) <= 2 * PAGE
 
 
 def test_a_command_that_looks_like_a_diff_is_shown_as_a_command():
     command = "--- a\n+++ b\nrm notes"
-    shown = card(ApprovalRequested("1", "shell.run", "shell", Intent("command"), command))
-    assert (shown["text"], shown["files"]) == (command, [])
+    shown, _ = card(ApprovalRequested("1", "shell.run", "shell", Intent("command"), command))
+    assert (shown["text"], shown["diff"]["files"]) == (command, [])
 
 
 @given(st.lists(st.sampled_from(["a", "\n\n[Attached file, 1 characters: b]\n"])).map("".join))

@@ -1,6 +1,5 @@
 """The routes, and who may use them."""
 
-import inspect
 import pkgutil
 from importlib import import_module, resources
 
@@ -11,16 +10,15 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp
 
 from atomic_agent.desktop import screens
-from atomic_agent.desktop.desk import Desk
+from atomic_agent.desktop.desk import REFRESH, Desk
 from atomic_agent.desktop.view import View
 from atomic_agent.web.assets import assets
-from atomic_agent.web.calls import call
+from atomic_agent.web.calls import calls
 from atomic_agent.web.door import Door
 from atomic_agent.web.guards import Guard, matches
 from atomic_agent.web.live import live
 
 HINT = "Only Atomic Agent's own window gets in. Open the address that it printed when it started."
-REFRESH = 3  # seconds until what other processes stored is shown
 
 
 def application(desk: Desk, door: Door) -> ASGIApp:
@@ -33,16 +31,12 @@ def application(desk: Desk, door: Door) -> ASGIApp:
 
     async def state(request: Request) -> Response:
         query = request.query_params
-        view = View(desk, query.get("conversation"), int(query.get("earlier", 0)))
+        view = View(desk, query.get("conversation"), query.get("first", ""))
         return live(view.state, desk.changes, REFRESH)
 
     inside: list[BaseRoute] = [assets("web"), assets("desktop"), Route("/state", state)]
     for module in pkgutil.iter_modules(screens.__path__):
         screen = import_module(f"{screens.__name__}.{module.name}")
-        for name, function in inspect.getmembers(screen, inspect.iscoroutinefunction):
-            if function.__module__ == screen.__name__ and not name.startswith("_"):
-                inside.append(
-                    call(f"/{module.name}/{name}", function, lambda _: desk, desk.changes)
-                )
+        inside += calls(f"/{module.name}", screen, lambda _: desk, after=desk.relist)
     routes = [Route("/", index), Mount(f"/{door.secret}", routes=inside)]
     return Guard(Starlette(routes=routes), hosts=door.server.hosts, admit=door.admit, hint=HINT)

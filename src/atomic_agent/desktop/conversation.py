@@ -1,45 +1,55 @@
 """An open conversation, with what the page needs on top of it."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from atomic_agent.commands.attachments import Attachment, split
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.wording import dollars, tokens
 from atomic_agent.core import events as on
+from atomic_agent.core.errors import UsageError
 from atomic_agent.web import entries
+from atomic_agent.web.diffs import Diff
 
 LONG_TURN = 20.0  # seconds, after which the user has probably turned to something else
+
+
+class Listener(Protocol):
+    def changed(self) -> None: ...
+
+    def relist(self) -> None: ...
+
+    def announce(self, name: str, news: str) -> None: ...
 
 
 class Conversation:
     """`settings` are the keyword arguments of `Agent`."""
 
-    def __init__(
-        self, changed: Callable[[], None], announce: Callable[[str, str], None], **settings: Any
-    ) -> None:
+    def __init__(self, desk: Listener, **settings: Any) -> None:
         name = settings["session"]
 
         def touch(indexes: list[int]) -> None:
             self.entries.touch(indexes)
-            changed()
+            desk.changed()
 
         def watch(event: on.Event) -> None:
-            if isinstance(event, on.ApprovalRequested):
-                announce(name, "Waiting for your approval")
+            if isinstance(event, on.TurnStarted):
+                desk.relist()
+            elif isinstance(event, on.ApprovalRequested):
+                desk.announce(name, "Waiting for your approval")
             elif isinstance(event, on.TurnFinished) and event.status != "aborted":
                 self.unread = True
                 if event.seconds >= LONG_TURN:
-                    announce(name, "Done" if event.status == "ok" else "Ended, but not done")
+                    desk.announce(name, "Done" if event.status == "ok" else "Ended, but not done")
 
         self.live = Live(touch, **settings)
         self.entries = entries.Entries(self.live.chat)
         self.attached: list[Attachment] = []  # to go with the next message
-        self.used = False  # it holds something that is not stored, such as a mode
+        self.used = False  # and not just looked at, so its mode and models are its own
         self.unread = False
         self.stale = False  # settings or keys have changed since its models were opened
         self._card: entries.Shown | None = None
+        self._diffs: dict[str, Diff] = {}  # the card's, and the latest that was opened
         self.live.agent.log.subscribe(watch)
 
     @property
@@ -54,13 +64,29 @@ class Conversation:
             return "waiting" if self.live.card else "running"
         return "unread" if self.unread else ""
 
+    @property
+    def idle(self) -> bool:
+        """Whether closing it, and opening it again with its `settings`, would lose nothing."""
+        serving = any(it.status == "running" for it in self.live.agent.folder.background.list())
+        return not (self.doing or self.attached or self.live.unsent or serving)
+
+    def open_diff(self, text: str) -> object:
+        self._diffs["opened"] = diff = Diff(text)
+        return diff.shown
+
+    def diff(self, id: str) -> Diff:
+        if found := [it for it in self._diffs.values() if it.id == id]:
+            return found[0]
+        raise UsageError("That diff is no longer open. Open it again.")
+
     def state(self) -> dict[str, object]:
         live, status = self.live, self.live.status
         self.unread = False
         if not live.card:
             self._card = None
+            self._diffs.pop("card", None)
         elif not self._card or self._card["id"] != live.card.id:
-            self._card = entries.card(live.card)
+            self._card, self._diffs["card"] = entries.card(live.card)
         window = f" of {tokens(status.window)}" if status.window else ""
         about = {
             "id": live.agent.session,

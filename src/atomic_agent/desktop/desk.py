@@ -1,21 +1,27 @@
 """All that the app holds. The page holds nothing, so it can be reloaded at any moment."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from atomic_agent.commands import welcome
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.events import Progress
 from atomic_agent.desktop.conversation import Conversation
 from atomic_agent.desktop.downloads import Downloads
 from atomic_agent.desktop.notify import notify
 from atomic_agent.desktop.worker import Worker
+from atomic_agent.models import registry
 from atomic_agent.store.config import load_config
-from atomic_agent.store.sessions import Sessions, new_id
+from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.sessions import Session, Sessions, new_id
 from atomic_agent.web.live import Changes
 from atomic_agent.workspace.folder import existing_folder
 
-SPARE = 4  # conversations that stay open though they were only looked at
+SPARE = 8  # idle conversations that stay open, each with its log and its MCP servers
+LISTED = 1000  # conversations in the sidebar
+REFRESH = 3  # seconds until what other processes stored is shown
 
 
 class Frame(Protocol):
@@ -43,13 +49,18 @@ class Desk:
         self.worker = Worker(state)
         self.folders: list[str] = []  # opened since the start, the latest first
         self.watched: str | None = None  # the conversation that the user has in front of them
-        self._open: dict[str, Conversation] = {}
+        self.importing: Progress | None = None
+        self.closed = False
+        self._open: dict[str, Conversation] = {}  # the latest in use comes last
         self._new: dict[str, str] = {}  # the folders of conversations that are not stored yet
+        self._chosen: dict[str, dict[str, Any]] = {}  # the settings of those that were closed
+        self._listed: tuple[float, list[Session]] | None = None
         self._chores: set[asyncio.Task[None]] = set()
         self._first_run = True
-        self.start = self.begin(folder) if folder else self._latest()
+        self.start = self.begin(folder) if folder else next((it.id for it in self.listed()), None)
 
     async def close(self) -> None:
+        self.closed = True
         await asyncio.gather(*(it.live.close() for it in self._open.values()), *self._chores)
         await asyncio.gather(self.downloads.close(), self.worker.close())
         self.sessions.close()
@@ -70,40 +81,54 @@ class Desk:
         if held and (
             held.live.busy or len(held.live.agent.log.events) == self.sessions.length(name)
         ):
+            self._open[name] = self._open.pop(name)
             return held
-        settings = held.settings if held else {}
-        settings["workspace"] = self._new.get(name) or self.sessions.get(name).workspace
-        opened = Conversation(
-            self._changed, self._announce, session=name, state=self.state, **settings
-        )
+        settings = held.settings if held and held.used else self._chosen.get(name, {})
+        folder = self._new.get(name) or self.sessions.get(name).workspace
+        opened = Conversation(self, session=name, workspace=folder, state=self.state, **settings)
+        opened.used = "model" in settings
         if held:
-            opened.used, opened.attached = held.used, held.attached
-        for other in [name, *[it for it in self._open if not self._open[it].used][:-SPARE]]:
-            self.forget(other)
+            opened.attached, opened.live.unsent = held.attached, held.live.unsent
+        for other in [name, *[it for it in self._open if self._open[it].idle][:-SPARE]]:
+            self._shut(other)
         self._open[name] = opened
         return opened
-
-    def forget(self, name: str) -> None:
-        if conversation := self._open.pop(name, None):
-            self._chore(conversation.live.close())
 
     def delete(self, name: str) -> None:
         if name in self._open and self._open[name].live.busy:
             raise UsageError("A turn is running there. Stop it first.")
-        self.forget(name)
+        self._shut(name)
         self._new.pop(name, None)
         self.sessions.delete(name)
 
     def reconfigure(self) -> None:
         """Make a change of settings or keys hold. Conversations under way keep their models."""
         config = load_config(self.state)
+        keys = registry.secrets(config, self.state)
         for name, conversation in list(self._open.items()):
-            conversation.live.agent.config, conversation.stale = config, True
-            empty = not (
-                conversation.live.busy or conversation.attached or self.sessions.find(name)
-            )
-            if empty or not conversation.used:
-                self.forget(name)
+            agent = conversation.live.agent
+            agent.config, conversation.stale = config, True
+            if isinstance(agent.log, DiscreetLog):
+                for key in keys:
+                    agent.log.withhold(key)
+            if conversation.idle and not (conversation.used and self.sessions.find(name)):
+                self._shut(name)
+                self._chosen[name] = {"mode": agent.mode}
+
+    def censor(self) -> Callable[[str], str]:
+        """Takes the user's keys out of text that passes through no conversation."""
+        keys = registry.secrets(load_config(self.state), self.state)
+        return DiscreetLog((), None, keys).withheld
+
+    def listed(self) -> list[Session]:
+        """The latest conversations. Sorting thousands is too slow for each frame."""
+        if not self._listed or time.monotonic() - self._listed[0] >= REFRESH:
+            self._listed = time.monotonic(), self.sessions.list(limit=LISTED)
+        return self._listed[1]
+
+    def relist(self) -> None:
+        self._listed = None
+        self.changes()
 
     def doing(self, name: str) -> str:
         return self._open[name].doing if name in self._open else ""
@@ -115,18 +140,21 @@ class Desk:
             self._first_run = False
         return self._first_run
 
-    def _latest(self) -> str | None:
-        return next((it.id for it in self.sessions.list(limit=1)), None)
-
-    def _changed(self) -> None:
+    def changed(self) -> None:
         if frame := self.frame():
             frame.ask_before_closing(any(it.live.busy for it in self._open.values()))
         self.changes()
 
-    def _announce(self, name: str, news: str) -> None:
+    def announce(self, name: str, news: str) -> None:
         if name != self.watched:
             session = self.sessions.find(name)
             self._chore(notify(news, session.title if session else ""))
+
+    def _shut(self, name: str) -> None:
+        if conversation := self._open.pop(name, None):
+            if conversation.used:
+                self._chosen[name] = conversation.settings
+            self._chore(conversation.live.close())
 
     def _chore(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)

@@ -7,20 +7,16 @@ from atomic_agent.commands.chat import Chat
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import Event
 from atomic_agent.desktop.desk import Desk
-from atomic_agent.store.sessions import Session
-from atomic_agent.web.entries import Entries
+from atomic_agent.store.sessions import Found, Session
+from atomic_agent.web.entries import Entries, Window
 from atomic_agent.web.live import State
-
-LISTED = 1000  # conversations in the sidebar
-PAGE = 150  # entries that a conversation opens with, and that "earlier" adds
 
 
 class View:
-    def __init__(self, desk: Desk, conversation: str | None, earlier: int) -> None:
+    def __init__(self, desk: Desk, conversation: str | None, first: str) -> None:
         self._desk = desk
         self._name = conversation
-        self._shown = PAGE * (1 + earlier)
-        self._first: int | None = None  # fixed at the start, so nothing leaves while it is read
+        self._window = Window(first)
         self._stored: Entries | None = None
 
     async def state(self) -> State:
@@ -30,11 +26,12 @@ class View:
             "start": desk.start,
             "downloads": desk.downloads.state(),
             "downloads_ended": desk.downloads.ended,
+            "importing": desk.importing,
             "welcome": desk.is_first_run(),
         }
         if self._name and not state["welcome"]:
             state |= self._conversation(self._name)
-        return state | {"folders": folders(desk, desk.sessions.list(limit=LISTED), desk.folders)}
+        return state | {"folders": folders(desk, desk.listed(), desk.folders)}
 
     def _conversation(self, name: str) -> dict[str, object]:
         state: dict[str, object]
@@ -45,9 +42,8 @@ class View:
             # Its folder or its model is gone, but what was said can still be read.
             entries = self._stored = self._stored or folded(self._desk.sessions.events(name))
             state = {"problem": {"id": name, "text": str(error)}}
-        if self._first is None:
-            self._first = max(0, len(entries.chat.entries) - self._shown)
-        return state | entries.state(self._first)
+        session = self._desk.sessions.find(name)
+        return state | {"title": session and session.title} | self._window.on(entries)
 
 
 def folded(events: Iterable[Event]) -> Entries:
@@ -62,6 +58,8 @@ def folders(desk: Desk, sessions: Iterable[Session], first: Iterable[str] = ()) 
     listed: dict[str, list[object]] = {it: [] for it in first}
     for session in sessions:
         row = {"id": session.id, "title": session.title, "doing": desk.doing(session.id)}
+        if isinstance(session, Found):
+            row["excerpt"] = session.excerpt
         listed.setdefault(session.workspace, []).append(row)
     return [
         {"path": path, "name": os.path.basename(path) or path, "conversations": rows}

@@ -68,8 +68,8 @@ async def remove_repository(visitor: Visitor, repository: Id) -> None:
 
 
 async def create(visitor: Visitor, repository: Id, title: Words) -> str:
-    await visitor.repository(repository, write=True)
-    return visitor.service.store.create(repository, _title(title))
+    opened = await visitor.repository(repository, write=True)
+    return visitor.service.store.create(opened.id, _title(title))
 
 
 async def rename(visitor: Visitor, document: Id, title: Words) -> None:

@@ -1,6 +1,5 @@
 """The routes, and who may use them."""
 
-import inspect
 from collections.abc import Callable
 from html import escape
 from importlib import resources
@@ -20,7 +19,7 @@ from atomic_agent.hosted.sign_in import ATTEMPT, CALLBACK, LIFETIME, SignIns
 from atomic_agent.hosted.view import View
 from atomic_agent.store.sql import Unreachable
 from atomic_agent.web.assets import assets
-from atomic_agent.web.calls import call
+from atomic_agent.web.calls import calls
 from atomic_agent.web.door import Door
 from atomic_agent.web.guards import Guard, Problem, hashed, problem
 from atomic_agent.web.live import Changes, live
@@ -97,7 +96,7 @@ def _inside(service: Service, visitor: Callable[[Request], Visitor]) -> list[Bas
             changes = service.store.changes(id)
         except Problem:  # the stream says so, since a page cannot read a stream's status
             changes = Changes()
-        return live(View(who, id).state, changes, REFRESH)
+        return live(View(who, id, request.query_params.get("first", "")).state, changes, REFRESH)
 
     async def source(request: Request) -> Response:
         await visitor(request).may_read(id := request.path_params["id"])
@@ -108,10 +107,7 @@ def _inside(service: Service, visitor: Callable[[Request], Visitor]) -> list[Bas
         assets("hosted"),
         Route("/documents/{id}/state", state),
         Route("/documents/{id}/plan.md", source),
-        *(
-            call(f"/api/{name}", function, visitor)
-            for name, function in inspect.getmembers(actions, inspect.iscoroutinefunction)
-        ),
+        *calls("/api", actions, visitor, censor=service.withheld),
     ]
 
 

@@ -23,6 +23,7 @@ from atomic_agent.hosted.access import Accounts
 from atomic_agent.hosted.jobs import Holding, Jobs, Report, Superseded
 from atomic_agent.hosted.tools import RESEARCH_TOOLS, Desk, current
 from atomic_agent.loop.steps import settle
+from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.sql import Unreachable
 from atomic_agent.web.guards import Problem
 
@@ -47,8 +48,8 @@ logger = logging.getLogger(__name__)
 
 
 class Planner:
-    def __init__(self, harness: Harness, jobs: Jobs, accounts: Accounts) -> None:
-        self._harness, self._jobs, self._accounts = harness, jobs, accounts
+    def __init__(self, harness: Harness, jobs: Jobs, accounts: Accounts, keys: list[str]) -> None:
+        self._harness, self._jobs, self._accounts, self._keys = harness, jobs, accounts, keys
 
     async def work(self, id: str, ticket: int) -> None:
         try:
@@ -68,13 +69,12 @@ class Planner:
         if ending := next((it for it in own if isinstance(it, TurnFinished)), None):
             return ending
         research = job.kind == "research"
-        saved = Snapshot(VERSION, job.document, [event for _, _, event in logged])
-        saved.output_schema = REPORT if research else None
-        async with self._harness.session(saved.dump()) as session:
+        empty = Snapshot(VERSION, job.document, [], output_schema=REPORT if research else None)
+        async with self._harness.session(empty.dump()) as session:
+            session.log = DiscreetLog((it for _, _, it in logged), holding.save, self._keys)
             if research:
                 session.system_prompt, session.tools = RESEARCH_PROMPT, RESEARCH_TOOLS
             session.budget = session.spent_usd + job.allowance
-            session.log.mirror(holding.save)
             current.set(Desk(holding, self._accounts, session.log))
             watching = asyncio.create_task(self._watch(holding, session))
             try:

@@ -17,6 +17,7 @@ from atomic_agent.hosted.service import Service, Visitor
 from atomic_agent.hosted.sign_in import SignIns
 from atomic_agent.hosted.store import Store
 from atomic_agent.hosted.tools import TOOLS
+from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.sql import shared_url
 from atomic_agent.store.state import state_folder
 from atomic_agent.web.door import Door
@@ -48,7 +49,9 @@ async def serve(host: str, port: int, root: str | None, ready: Ready) -> NoRetur
     server, about = Server(host, port), harness.describe()
     url = origin or server.url
     accounts: Accounts = Owner(folder) if root else SignIns(store.sql, github, url)
-    service = Service(store, jobs, accounts, url, about["model"])
+    keys = settings.own_keys(about["auth"], about["model"])
+    withheld = DiscreetLog((), None, keys).withheld
+    service = Service(store, jobs, accounts, url, about["model"], withheld)
     if isinstance(accounts, SignIns):
         app = team_application(service, accounts)
     else:
@@ -57,7 +60,8 @@ async def serve(host: str, port: int, root: str | None, ready: Ready) -> NoRetur
         url = door.url
 
     address = shared or os.path.join(home, "queue.sqlite")
-    queue = Queue(address, os.path.join(home, "servers"), jobs, Planner(harness, jobs, accounts))
+    planner = Planner(harness, jobs, accounts, keys)
+    queue = Queue(address, os.path.join(home, "servers"), jobs, planner)
     await asyncio.to_thread(queue.launch)
     pulse = asyncio.create_task(store.pulse())
     ready(

@@ -1,5 +1,7 @@
 """The parts of one server process, and one person's use of them."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from atomic_agent.hosted.access import Accounts, Repository, User
@@ -14,6 +16,7 @@ class Service(Struct, frozen=True):
     accounts: Accounts
     origin: str
     model: str
+    withheld: Callable[[str], str]  # a text without the service's own keys
 
 
 class Visitor(Struct, frozen=True):

@@ -10,7 +10,9 @@ from msgspec import Struct
 from atomic_agent.core.errors import UsageError
 from atomic_agent.harness import Harness, HostTool, ModelSettings, Provider
 from atomic_agent.harness.access import GATEWAY
+from atomic_agent.models import registry
 from atomic_agent.store.config import load_config
+from atomic_agent.store.discreet import keys_in
 from atomic_agent.store.state import state_folder
 from atomic_agent.web.server import is_loopback
 
@@ -127,6 +129,15 @@ async def checked_harness(host: str, local: bool, prompt: str, tools: list[HostT
         cure = f"eclare it with {PRICES}, in US dollars per million tokens."
         raise UsageError(re.sub(r"eclare it: models=.*", cure, str(error))) from None
     return harness
+
+
+def own_keys(auth: str, model: str) -> list[str]:
+    """The operator's, which a repository, a message or a provider's error could show."""
+    if auth != "auto":
+        return list(keys_in(os.environ))
+    config = load_config(state := state_folder())
+    key = registry.provider_key(model.partition("/")[0], config, state)  # maybe from the keyring
+    return [*registry.secrets(config, state), *([key.value] if key else [])]
 
 
 def _names(name: str) -> frozenset[str]:

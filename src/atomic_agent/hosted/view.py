@@ -13,7 +13,7 @@ from atomic_agent.hosted.document import Document
 from atomic_agent.hosted.service import Visitor
 from atomic_agent.hosted.store import ROOM, TURNS, Heading
 from atomic_agent.store.sql import Unreachable
-from atomic_agent.web.entries import Entries
+from atomic_agent.web.entries import Entries, Window
 from atomic_agent.web.guards import Problem
 from atomic_agent.web.live import State
 from atomic_agent.web.markup import markdown
@@ -44,10 +44,10 @@ _html = lru_cache(4096)(markdown)
 
 
 class View:
-    def __init__(self, visitor: Visitor, document: str) -> None:
+    def __init__(self, visitor: Visitor, document: str, first: str) -> None:
         self._visitor, self._id = visitor, document
         self._service = visitor.service
-        self._entries = Entries(Chat())
+        self._entries, self._window = Entries(Chat()), Window(first)
         self._authors: dict[int, str] = {}
         self._arguments: dict[str, str] = {}  # of the latest reply's calls
         self._version = self._read = -1
@@ -82,9 +82,10 @@ class View:
         for number, author, event in store.events(self._id, ROOM, TURNS, after=self._read):
             self._take(author, event)
             self._read = number
-        entries, login = self._entries.state(), self._visitor.user.login
-        for index, author in self._authors.items():
-            entries[f"entry/{index}"].update(by=author, theirs=author != login)
+        entries, login = self._window.on(self._entries), self._visitor.user.login
+        for entry in entries.values():
+            if by := self._authors.get(entry["index"]):
+                entry.update(by=by, theirs=by != login)
         return {
             "title": heading.title,
             "revision": document.revision,

@@ -3,6 +3,7 @@
 import inspect
 import sqlite3
 from collections.abc import Awaitable, Callable
+from types import ModuleType
 
 import msgspec
 from starlette.requests import Request
@@ -14,13 +15,31 @@ from atomic_agent.core.extras import needs
 from atomic_agent.web.guards import Problem, problem
 
 
-def call(
-    path: str,
+def calls(
+    prefix: str,
+    module: ModuleType,
+    subject: Callable[[Request], object],
+    *,
+    censor: Callable[[str], str] = str,
+    after: Callable[[], None] = lambda: None,
+) -> list[Route]:
+    """A route for each public async function that the module defines.
+
+    Its first argument is `subject(request)`, and the JSON body, after `censor`, names the others.
+    """
+    return [
+        Route(f"{prefix}/{name}", _endpoint(function, subject, censor, after), methods=["POST"])
+        for name, function in inspect.getmembers(module, inspect.iscoroutinefunction)
+        if function.__module__ == module.__name__ and not name.startswith("_")
+    ]
+
+
+def _endpoint(
     function: Callable[..., Awaitable[object]],
     subject: Callable[[Request], object],
-    after: Callable[[], None] = lambda: None,
-) -> Route:
-    """The function's first argument is `subject(request)`, and the JSON body names the others."""
+    censor: Callable[[str], str],
+    after: Callable[[], None],
+) -> Callable[[Request], Awaitable[Response]]:
     _, *parameters = inspect.signature(function).parameters.values()
     fields = [
         (it.name, it.annotation) if it.default is it.empty else (it.name, it.annotation, it.default)
@@ -30,7 +49,7 @@ def call(
 
     async def endpoint(request: Request) -> Response:
         try:
-            arguments = msgspec.json.decode(await request.body(), type=body)
+            arguments = msgspec.json.decode(censor((await request.body()).decode()), type=body)
         except (msgspec.MsgspecError, UnicodeError) as error:
             return problem(400, f"The request is not valid: {error}.")
         try:
@@ -42,4 +61,4 @@ def call(
             after()
         return Response(msgspec.json.encode(result), media_type="application/json")
 
-    return Route(path, endpoint, methods=["POST"])
+    return endpoint

@@ -10,8 +10,11 @@ from atomic_agent.commands.chat import Call, Chat, Delegation, Entry, Reply, Sai
 from atomic_agent.commands.diffs import is_diff
 from atomic_agent.core.events import ApprovalRequested
 from atomic_agent.core.text import inert
-from atomic_agent.web.diffs import coloured
+from atomic_agent.web.diffs import Diff
 from atomic_agent.web.markup import markdown
+
+PAGE = 150  # entries that a page opens with
+GROWTH = 600  # and that it may gain, before its oldest leave
 
 Shown = dict[str, Any]
 
@@ -51,10 +54,27 @@ class Entries:
         return shown
 
 
-def card(asked: ApprovalRequested) -> Shown:
+class Window:
+    """Which entries one page has. `first` is the oldest that it asks for, if any."""
+
+    def __init__(self, first: str = "") -> None:
+        self._first = int(first[:9]) if first.isdecimal() else None
+        self._size = 0
+
+    def on(self, entries: Entries) -> dict[str, Shown]:
+        length = len(entries.chat.entries)
+        self._size = self._size or max(PAGE, 0 if self._first is None else length - self._first)
+        # It moves rarely, so that nothing leaves while it is being read.
+        if self._first is None or not 0 <= length - self._first <= self._size + GROWTH:
+            self._first = max(0, length - self._size)
+        return entries.state(self._first)
+
+
+def card(asked: ApprovalRequested) -> tuple[Shown, Diff]:
     intent = asked.intent
     # A command that is written to look like a diff is still shown as the command that it is.
     changes = intent.effect == "write" and is_diff(asked.preview)
+    diff = Diff(asked.preview if changes else "")
     reach = {"network": "with the network", "host": "unconfined", None: ""}[intent.reach]
     if intent.effect == "write":
         question = "Apply these changes?"
@@ -68,9 +88,9 @@ def card(asked: ApprovalRequested) -> Shown:
         "detail": "" if intent.effect == "command" else inert(intent.summary),
         "scope": inert(asked.scope),
         "text": "" if changes else inert(asked.preview),
-        "files": coloured(asked.preview) if changes else [],
+        "diff": diff.shown,
         "checks": [
             {"command": inert(it.command), "after": it.passed, "output": inert(it.output)}
             for it in asked.checks
         ],
-    }
+    }, diff

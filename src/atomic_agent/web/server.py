@@ -9,9 +9,11 @@ import threading
 from collections.abc import Iterator
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from atomic_agent.core.errors import UsageError
+
+GRACE = 1.0  # seconds for requests that are under way when the server stops
 
 
 def is_loopback(host: str) -> bool:
@@ -43,8 +45,16 @@ class Server:
 
     async def run(self, app: ASGIApp) -> None:
         """Serve until `stop`, SIGINT or SIGTERM, then drop every connection and return."""
+
+        async def until_stopped(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await app(scope, receive, send)
+            except asyncio.CancelledError:
+                if not self._stopping.is_set():  # or else it is no fault, and needs no traceback
+                    raise
+
         config = uvicorn.Config(
-            app,
+            until_stopped,
             http="h11",
             ws="none",
             log_config=None,
@@ -84,4 +94,7 @@ class _Uvicorn(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.transport.abort()  # an event stream would never end by itself
         await asyncio.sleep(0)
+        if requests := self.server_state.tasks:
+            for late in (await asyncio.wait(requests, timeout=GRACE))[1]:
+                late.cancel()
         await super().shutdown(sockets)

@@ -1,5 +1,7 @@
 """Talking in a conversation."""
 
+from msgspec.structs import replace
+
 from atomic_agent.commands import attachments, registry
 from atomic_agent.commands.chat import Note
 from atomic_agent.commands.conversation import MODES, next_mode
@@ -8,7 +10,6 @@ from atomic_agent.core.events import Answer, Choice
 from atomic_agent.desktop.conversation import Conversation
 from atomic_agent.desktop.desk import Desk
 from atomic_agent.desktop.view import folded
-from atomic_agent.web.diffs import coloured
 
 
 async def vocabulary(desk: Desk) -> object:
@@ -34,7 +35,8 @@ async def submit(desk: Desk, id: str, text: str) -> object:
         await _send(conversation, result.prompt)
     if result.text and not result.title:
         live.show(Note(result.text))
-    return {"result": result, "files": coloured(result.diff), "session": session}
+    diff = conversation.open_diff(result.diff) if result.diff else None
+    return {"result": replace(result, diff=""), "diff": diff, "session": session}
 
 
 async def set_mode(desk: Desk, id: str, mode: str) -> None:
@@ -89,11 +91,10 @@ def _using(desk: Desk, name: str) -> Conversation:
 
 
 async def _send(conversation: Conversation, text: str) -> None:
-    request, images = attachments.join(text, conversation.attached)
     if not text.strip():
         raise UsageError("Write a message first.")
     if conversation.stale and not conversation.live.busy:
         await conversation.live.agent.use()
         conversation.stale = False
-    conversation.live.send(request, images)
+    conversation.live.send(*attachments.join(text, conversation.attached))
     conversation.attached = []

@@ -27,8 +27,12 @@ async def pick(desk: Desk) -> str | None:
 async def browse(desk: Desk, folder: str) -> object:
     """For the page's dialog, since a browser does not tell where a picked folder is."""
     root = existing_folder(folder)
-    with os.scandir(root) as found:
-        names = [it.name for it in found if it.is_dir() and it.name.isprintable()]
+
+    def scan() -> list[str]:
+        with os.scandir(root) as found:
+            return [it.name for it in found if it.is_dir() and it.name.isprintable()]
+
+    names = await asyncio.to_thread(scan)
     names = sorted((it for it in names if not it.startswith(".")), key=str.casefold)[:LISTED]
     inside = [(name, os.path.join(root, name)) for name in names]
     return {"path": root, "parent": os.path.dirname(root), "inside": inside}

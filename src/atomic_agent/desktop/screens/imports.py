@@ -3,6 +3,8 @@
 import asyncio
 
 from atomic_agent import importers
+from atomic_agent.core.errors import AgentError
+from atomic_agent.core.events import Progress
 from atomic_agent.desktop.desk import Desk
 from atomic_agent.importers.report import KNOWN, TITLES
 
@@ -19,9 +21,27 @@ async def sources(desk: Desk) -> object:
 
 
 async def run(desk: Desk, source: str, dry_run: bool, secrets: bool) -> object:
-    report = await asyncio.to_thread(
-        importers.run_import, source, desk.state, dry_run=dry_run, migrate_secrets=secrets
-    )
+    loop = asyncio.get_running_loop()
+
+    def tell(progress: Progress) -> None:
+        if (
+            desk.closed
+        ):  # the process would wait for this thread. The next import goes on from here.
+            raise AgentError("The app has quit.")
+        if progress.done % 20 == 0:
+            desk.importing = progress
+            loop.call_soon_threadsafe(desk.changes)
+
+    try:
+        report = await asyncio.to_thread(
+            importers.run_import,
+            *(source, desk.state),
+            dry_run=dry_run,
+            migrate_secrets=secrets,
+            progress=tell,
+        )
+    finally:
+        desk.importing = None
     if not dry_run:
         desk.reconfigure()
     remarks = [it for it in report.items if it.detail not in ("", KNOWN)]

@@ -27,11 +27,11 @@ async def uninstall(desk: Desk, name: str) -> None:
 
 
 async def project(desk: Desk, folder: str) -> list[Item]:
-    return _shown(await asyncio.to_thread(Trust(desk.state, folder).items))
+    return _shown(desk, await asyncio.to_thread(Trust(desk.state, folder).items))
 
 
 async def to_ask(desk: Desk, folder: str) -> list[Item]:
-    return _shown(await asyncio.to_thread(Trust(desk.state, folder).to_ask))
+    return _shown(desk, await asyncio.to_thread(Trust(desk.state, folder).to_ask))
 
 
 async def trust(desk: Desk, folder: str, items: list[Item]) -> None:
@@ -47,5 +47,6 @@ async def withdraw(desk: Desk, folder: str) -> None:
     Trust(desk.state, folder).withdraw()
 
 
-def _shown(items: list[Item]) -> list[Item]:
-    return [replace(it, text=inert(it.text)) for it in items]
+def _shown(desk: Desk, items: list[Item]) -> list[Item]:
+    censor = desk.censor()
+    return [replace(it, text=inert(censor(it.text))) for it in items]

@@ -39,7 +39,7 @@ async def create(
         raise UsageError('Say when it repeats, such as 2h or "0 9 * * mon-fri".')
     schedule = Schedule.parse(**{how: when.strip() or None})
     with Tasks(desk.state) as tasks:
-        tasks.create(Spec(message.strip(), folder, schedule, mode=mode))
+        tasks.create(Spec(desk.censor()(message.strip()), folder, schedule, mode=mode))
 
 
 async def change(desk: Desk, id: str, action: Literal["pause", "resume", "cancel"]) -> None:

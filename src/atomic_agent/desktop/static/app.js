@@ -1,6 +1,6 @@
 // The window: it follows the server's state and draws the screen that the address names.
 
-import { keepingEnd } from "../../web/static/chat.js";
+import { keepingPlace } from "../../web/static/chat.js";
 import { h, render } from "../../web/static/dom.js";
 import { follow } from "../../web/static/live.js";
 import { button, empty, icon, toast } from "../../web/static/widgets.js";
@@ -42,9 +42,7 @@ function redraw() {
           !app.narrowed && sidebar(),
           h("main.screen", { key: name ?? "home" }, offline, (SCREENS[name] ?? home)(...rest)),
         );
-  const scroller = root.querySelector(".chat-scroll");
-  if (scroller) keepingEnd(scroller, draw);
-  else draw();
+  keepingPlace(draw);
   settle();
   for (const box of document.querySelectorAll("dialog")) box.redraw?.();
   const waiting = app.state.folders
@@ -58,12 +56,12 @@ function conversationId() {
   return (name === "chat" && id) || null;
 }
 
-function reconnect() {
+/** `first` is the oldest entry that is wanted, if not just the latest few. */
+function reconnect(first = "") {
   stop?.();
   following = conversationId();
   const url = new URL("state", ROOT);
-  if (following)
-    url.search = new URLSearchParams({ conversation: following, earlier: app.earlier });
+  if (following) url.search = new URLSearchParams({ conversation: following, first });
   const changed = (state) => {
     const arriving = !app.state;
     if (state.about && state.about !== app.state?.about) app.folder = state.about.folder;
@@ -104,10 +102,7 @@ addEventListener("keydown", (event) => {
   shortcut();
 });
 addEventListener("hashchange", (event) => {
-  if (conversationId() !== following) {
-    app.earlier = 0;
-    reconnect();
-  }
+  if (conversationId() !== following) reconnect();
   for (const box of document.querySelectorAll("dialog")) box.close();
   tellWhatIsWatched(event);
   const screen = (url) => url.split("#")[1]?.split("/", 4).join();

@@ -3,7 +3,7 @@
 import { diff, diffstat } from "../../web/static/diff.js";
 import { h, memo } from "../../web/static/dom.js";
 import { badge, button, counted, empty, icon, toast } from "../../web/static/widgets.js";
-import { act, asked, guarded, link } from "./shell.js";
+import { asked, call, guarded, link, refresh, rowsIn } from "./shell.js";
 
 const STATES = {
   applied: ["Applied", "good"],
@@ -51,8 +51,12 @@ export function changes(about, picked) {
 }
 
 function viewer({ id, busy }, set) {
-  const files = asked("changes/files", { id, name: set.id });
-  const run = (name) => async () => toast(await act(`changes/${name}`, { id, name: set.id }));
+  const shown = asked("changes/diff", { id, name: set.id });
+  const files = shown?.files;
+  const run = (name) => async () => {
+    toast(await call(`changes/${name}`, { id, name: set.id }));
+    refresh({ only: "changes/listing" }); // the diff is the same, and may be large
+  };
   return [
     h(
       ".viewer-head",
@@ -71,6 +75,8 @@ function viewer({ id, busy }, set) {
             disabled: busy,
           }),
     ),
-    files && memo("diff", set.id, () => diff(files)),
+    shown
+      ? memo("diff", shown, () => diff(shown, rowsIn(id)))
+      : h("p.activity", icon("spinner"), "Comparing…"),
   ];
 }

@@ -6,15 +6,24 @@ import { verdict } from "../../web/static/graph.js";
 import { button, counted, dialog, icon, meter } from "../../web/static/widgets.js";
 import { changes } from "./changes.js";
 import { editor, focusEditor, restoreDraft } from "./editor.js";
-import { app, asked, call, go, guarded, header, link, problem, route, tabs } from "./shell.js";
+import {
+  app,
+  asked,
+  call,
+  go,
+  guarded,
+  header,
+  link,
+  problem,
+  route,
+  rowsIn,
+  tabs,
+} from "./shell.js";
 import { begin } from "./sidebar.js";
 import { trustPrompt } from "./trust.js";
 
 export function conversation(id, tab, change) {
-  const { about, problem: why } = app.state;
-  const title = app.state.folders
-    .flatMap((it) => it.conversations)
-    .find((it) => it.id === id)?.title;
+  const { about, problem: why, title } = app.state;
   if (why?.id === id) return [header(h("h1.clip", title)), stranded(why)];
   if (about?.id !== id) return header();
   return [
@@ -41,7 +50,7 @@ function stranded({ id, text }) {
     h(
       ".chat-scroll",
       { key: `stranded ${id}` },
-      h(".column.transcript", earlier(entries), transcript(entries)),
+      h(".column.transcript", transcript(entries, { earlier: app.reconnect })),
     ),
     h(
       ".column.stranded",
@@ -52,20 +61,13 @@ function stranded({ id, text }) {
   ];
 }
 
-function earlier(entries) {
-  const show = () => {
-    app.earlier += 1;
-    app.reconnect();
-  };
-  return entries[0]?.index > 0 && button("Show earlier messages", show, "quiet");
-}
-
 function chat(about) {
   const { id } = about;
   const { card } = app.state;
   const trust = guarded(() => trustPrompt(about));
   const entries = entriesOf(app.state);
   const on = {
+    earlier: app.reconnect,
     openTask: (board, task) => openTask(id, board, task),
     openChanges: (name) => go("chat", id, "changes", name),
   };
@@ -80,14 +82,13 @@ function chat(about) {
     h(
       ".column.transcript",
       { key: "entries", role: "log", "aria-label": "Conversation", "aria-busy": about.busy },
-      earlier(entries),
       transcript(entries, on),
       about.steering.map((text) =>
         h(".said.queued", h(".bubble", text), h("span.muted.small", "Goes with the next request")),
       ),
       about.progress && meter(about.progress.label, about.progress.done, about.progress.total),
       about.busy && !card && h("p.activity", icon("spinner"), `${about.activity || "Working"}…`),
-      card && memo(card.id, card.id, () => approval(card, answer)),
+      card && memo(card.id, card.id, () => approval(card, answer, rowsIn(id))),
       trust,
     ),
   );
@@ -116,10 +117,7 @@ let settled = {};
 export function settle() {
   const scroller = document.querySelector(".chat-scroll");
   const card = scroller?.querySelector(".card.waiting");
-  if (scroller && scroller !== settled.scroller) {
-    scroller.scrollTop = scroller.scrollHeight;
-    restoreDraft(route()[1]);
-  }
+  if (scroller && scroller !== settled.scroller) restoreDraft(route()[1]);
   if (card && card !== settled.card)
     card.scrollIntoView({
       block: card.offsetHeight + 32 > scroller.clientHeight ? "start" : "nearest",

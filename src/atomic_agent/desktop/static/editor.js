@@ -3,9 +3,10 @@
 import { diff } from "../../web/static/diff.js";
 import { h } from "../../web/static/dom.js";
 import { badge, button, dialog, icon, iconButton, select } from "../../web/static/widgets.js";
-import { act, app, call, COMMAND, go } from "./shell.js";
+import { act, app, call, COMMAND, go, rowsIn } from "./shell.js";
 
 const FILE_LIMIT = 20e6; // what a request can carry; the server has tighter limits of its own
+const DRAFT_LIMIT = 1e6; // characters that outlive a reload
 let chosen = 0; // among the suggestions
 let dismissed = false;
 
@@ -21,7 +22,8 @@ export function restoreDraft(id) {
 }
 
 function setText(id, text) {
-  if (text) sessionStorage.setItem(`draft ${id}`, text);
+  // The browser keeps only a few megabytes, and throws past that.
+  if (text && text.length <= DRAFT_LIMIT) sessionStorage.setItem(`draft ${id}`, text);
   else sessionStorage.removeItem(`draft ${id}`);
   const node = area();
   if (!node || app.state.about?.id !== id) return;
@@ -44,7 +46,7 @@ export async function submit(id, text) {
   else if (outcome?.result.title) panel(id, outcome);
 }
 
-function panel(id, { result, files }) {
+function panel(id, { result, diff: changes }) {
   const row = ({ cells, command, current }) =>
     h(
       command ? "button.pick" : ".pick",
@@ -56,7 +58,7 @@ function panel(id, { result, files }) {
     result.title,
     result.text && h("p.reason", result.text),
     result.rows.length > 0 && h(".picks.table", result.rows.map(row)),
-    files.length > 0 && diff(files),
+    changes && diff(changes, rowsIn(id)),
     result.actions.length > 0 &&
       h(
         ".actions.end",

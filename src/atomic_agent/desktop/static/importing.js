@@ -2,9 +2,9 @@
 
 import { fold } from "../../web/static/chat.js";
 import { h } from "../../web/static/dom.js";
-import { badge, button, counted, dialog, icon } from "../../web/static/widgets.js";
+import { badge, button, counted, dialog, icon, meter } from "../../web/static/widgets.js";
 import { item, list, section } from "./page.js";
-import { act, asked, problem } from "./shell.js";
+import { act, app, asked, problem } from "./shell.js";
 
 const TONES = { migrated: "good", conflict: "warn", error: "bad" };
 
@@ -39,12 +39,18 @@ function preview(source, title) {
 }
 
 async function run(box, settings) {
-  box.show(h("p.activity", icon("spinner"), settings.dry_run ? "Looking…" : "Importing…"));
-  try {
-    box.show(report(box, settings, await act("imports/run", settings)));
-  } catch (error) {
-    box.show(problem(error.message));
-  }
+  const doing = settings.dry_run ? "Looking…" : "Importing…";
+  box.redraw = () => {
+    const { importing: so } = app.state;
+    box.show(h("p.activity", icon("spinner"), doing), so && meter(so.label, so.done, so.total));
+  };
+  box.redraw();
+  const outcome = await act("imports/run", settings).then(
+    (answer) => report(box, settings, answer),
+    (error) => problem(error.message),
+  );
+  box.redraw = null;
+  box.show(outcome);
 }
 
 function report(box, settings, { remarks, counts }) {
@@ -56,7 +62,9 @@ function report(box, settings, { remarks, counts }) {
       "",
       Object.entries(statuses)
         .filter(([, count]) => count)
-        .map(([status, count]) => badge(`${count} ${word(status)}`, TONES[status])),
+        .map(([status, count]) =>
+          badge(`${count.toLocaleString("en")} ${word(status)}`, TONES[status]),
+        ),
     );
   const remark = (it) =>
     h(

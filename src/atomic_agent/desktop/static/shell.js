@@ -11,7 +11,6 @@ export const app = {
   state: null, // the server's
   vocabulary: null, // modes and slash commands
   folder: null, // the one that Settings is about
-  earlier: 0, // pages of older messages that were asked for
   narrowed: false, // the sidebar is hidden
   offline: false,
   redraw: null,
@@ -20,6 +19,11 @@ export const app = {
 
 export function call(name, body) {
   return post(new URL(name, ROOT), body);
+}
+
+/** What `diff` needs to get more rows of a diff in this conversation. */
+export function rowsIn(id) {
+  return (place) => call("changes/rows", { id, ...place });
 }
 
 /** The parts of the address after "#/". */
@@ -43,7 +47,7 @@ const fetched = new Map();
  */
 export function asked(name, body = {}, version = null) {
   const key = JSON.stringify([name, body]);
-  if (!fetched.has(key)) fetched.set(key, { stale: true });
+  if (!fetched.has(key)) fetched.set(key, { name, stale: true });
   const known = fetched.get(key);
   if ((known.stale || known.version !== version) && !known.waiting) {
     Object.assign(known, { stale: false, waiting: true, version });
@@ -61,9 +65,9 @@ export function asked(name, body = {}, version = null) {
   return known.answer;
 }
 
-export function refresh({ forget = false } = {}) {
+export function refresh({ forget = false, only = "" } = {}) {
   if (forget) fetched.clear();
-  for (const known of fetched.values()) known.stale = true;
+  for (const known of fetched.values()) known.stale ||= known.name.startsWith(only);
   app.redraw();
 }
 

@@ -5,13 +5,14 @@ import { button, confirm, dialog, icon, iconButton } from "../../web/static/widg
 import { app, call, COMMAND, go, link, route } from "./shell.js";
 
 const AT_FIRST = 6; // conversations of each folder
+const MORE = 100; // that one click adds
 const PAUSE = 200; // milliseconds without typing, before a search
 const DOING = {
   running: "Running",
   waiting: "Waiting for your approval",
   unread: "Finished, not read yet",
 };
-const unfolded = new Set();
+let unfolded = {}; // by folder, how many are shown
 let sought = "";
 let found = null; // the folders and conversations that have those words
 
@@ -89,9 +90,11 @@ function conversationRow(it, current) {
       {
         href: link("chat", it.id),
         title: it.title,
+        "aria-label": it.title,
         "aria-current": it.id === current ? "page" : null,
       },
       it.title,
+      it.excerpt && h("span.excerpt.clip", it.excerpt),
     ),
     it.doing
       ? h(
@@ -111,11 +114,12 @@ function conversationRow(it, current) {
 }
 
 function folderSection({ path, name, conversations }, current) {
+  const most = unfolded[path] ?? AT_FIRST;
   const shown = conversations.filter(
-    (it, index) => index < AT_FIRST || found || unfolded.has(path) || it.doing || it.id === current,
+    (it, index) => index < most || found || it.doing || it.id === current,
   );
   const unfold = () => {
-    unfolded.add(path);
+    unfolded = { ...unfolded, [path]: most + MORE };
     app.redraw();
   };
   return h(
@@ -133,14 +137,14 @@ function folderSection({ path, name, conversations }, current) {
       shown.map((it) => conversationRow(it, current)),
     ),
     shown.length < conversations.length &&
-      button(`Show ${conversations.length - shown.length} more`, unfold, "quiet"),
+      button(`Show ${Math.min(MORE, conversations.length - shown.length)} more`, unfold, "quiet"),
   );
 }
 
 let drawn = { inputs: [] };
 
 export function sidebar() {
-  const inputs = [app.state.folders, app.state.native, location.hash, found, unfolded.size];
+  const inputs = [app.state.folders, app.state.native, location.hash, found, unfolded];
   if (inputs.some((it, index) => it !== drawn.inputs[index])) drawn = { inputs };
   return memo("sidebar", drawn, build);
 }

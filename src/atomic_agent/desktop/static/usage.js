@@ -9,7 +9,12 @@ const [WIDTH, HEIGHT, LEFT, BELOW] = [720, 200, 58, 22];
 
 const spent = (total) => total.cost_usd ?? 0;
 const saved = (total) => Math.max(0, (total.solo_estimate_usd ?? 0) - spent(total));
-const dollars = (amount) => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+const dollars = (amount) =>
+  amount.toLocaleString("en", {
+    style: "currency",
+    currency: "USD",
+    minimumFractionDigits: amount > 0 && amount < 0.1 ? 4 : 2,
+  });
 const date = (day) =>
   new Date(`${day}T12:00`).toLocaleDateString("en", { month: "short", day: "numeric" });
 const compact = (count) => count.toLocaleString("en", { notation: "compact" });

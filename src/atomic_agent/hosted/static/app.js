@@ -1,6 +1,6 @@
 // The page: it follows the open document and draws the screen that the address names.
 
-import { keepingEnd } from "../../web/static/chat.js";
+import { keepingPlace } from "../../web/static/chat.js";
 import { h, render } from "../../web/static/dom.js";
 import { follow } from "../../web/static/live.js";
 import { confirm, empty, icon, iconButton, toast } from "../../web/static/widgets.js";
@@ -96,30 +96,30 @@ function redraw() {
         app.id ? plan(app.state) : home(),
       ),
     );
-  const chat = () => root.querySelector(".chat-scroll");
-  if (chat()) keepingEnd(chat(), draw);
-  else {
-    draw();
-    chat()?.scrollTo(0, chat().scrollHeight);
-  }
+  keepingPlace(draw);
   document.title = app.state?.title ? `${app.state.title} · Planner` : "Planner";
+}
+
+/** `first` is the oldest entry of the chat that is wanted, if not just the latest few. */
+function reconnect(first = "") {
+  const update = (change) => (Object.assign(app, change), redraw());
+  stop?.();
+  stop =
+    app.id &&
+    follow(
+      `${ROOT}/documents/${app.id}/state?first=${first}`,
+      (state) => update({ state, offline: false }),
+      () => update({ offline: true }),
+    );
 }
 
 function navigate() {
   for (const box of document.querySelectorAll("dialog")) box.close();
   const { id } = route();
   if (id !== app.id) {
-    stop?.();
     Object.assign(app, { id, state: null, offline: false });
-    const update = (change) => (Object.assign(app, change), redraw());
-    if (id) {
-      restoreDrafts();
-      stop = follow(
-        `${ROOT}/documents/${id}/state`,
-        (state) => update({ state, offline: false }),
-        () => update({ offline: true }),
-      );
-    }
+    if (id) restoreDrafts();
+    reconnect();
   }
   if (!id) loadHome();
   redraw();
@@ -136,7 +136,7 @@ if (root.dataset.who === "stranger") {
   const wanted = sessionStorage.getItem("planner/return");
   sessionStorage.removeItem("planner/return");
   if (wanted?.startsWith("#")) location.replace(wanted);
-  app.redraw = redraw;
+  Object.assign(app, { redraw, reconnect });
   addEventListener("hashchange", navigate);
   addEventListener("focus", () => app.id || loadHome());
   navigate();

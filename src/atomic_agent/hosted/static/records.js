@@ -1,16 +1,11 @@
 // What is kept beside a plan: research reports, and every change to its text.
 
+import { ENDINGS } from "../../web/static/chat.js";
 import { h, markup } from "../../web/static/dom.js";
 import { badge, button, empty, iconButton, toast } from "../../web/static/widgets.js";
 import { act, app, avatar } from "./shell.js";
 
-const STATES = {
-  queued: ["Queued", ""],
-  running: ["Researching", "busy"],
-  ok: ["Done", "good"],
-  aborted: ["Stopped", ""],
-  over_budget: ["Over budget", "warn"],
-};
+const STATES = { ...ENDINGS, queued: ["Queued", ""], running: ["Researching", "busy"] };
 let past = { of: null, revisions: null };
 
 export function research(state) {
@@ -21,7 +16,7 @@ export function research(state) {
       h(
         ".card-head",
         h("h2.grow", question),
-        badge(...(STATES[status] ?? ["Failed", "bad"])),
+        badge(...STATES[status]),
         state.me.writable &&
           ["queued", "running"].includes(status) &&
           button("Stop", () => act("stop", { job: id }), "quiet"),

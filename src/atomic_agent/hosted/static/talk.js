@@ -128,7 +128,7 @@ export function talk(state) {
         ? h(
             ".transcript",
             { role: "log" },
-            transcript(entries),
+            transcript(entries, { earlier: app.reconnect }),
             draft && markup(".prose", draft),
             turns.map((it, index) => activity(it, index, me.writable)),
           )

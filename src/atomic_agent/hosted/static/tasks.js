@@ -1,5 +1,6 @@
 // The task graph: reading it, approving it, running it, and each task's verdict.
 
+import { ENDINGS } from "../../web/static/chat.js";
 import { h } from "../../web/static/dom.js";
 import { graph, verdict } from "../../web/static/graph.js";
 import {
@@ -15,16 +16,7 @@ import {
 import { act, app } from "./shell.js";
 import { suggestion } from "./talk.js";
 
-const RUNS = {
-  running: ["Running", "busy"],
-  ok: ["Done", "good"],
-  partial: ["Partly done", "warn"],
-  failed: ["Failed", "bad"],
-  denied: ["Changes declined", "warn"],
-  over_budget: ["Over budget", "warn"],
-  aborted: ["Stopped", ""],
-  lost: ["Went silent", "warn"],
-};
+const RUNS = { ...ENDINGS, running: ["Running", "busy"], lost: ["Went silent", "warn"] };
 
 function statusOf(id, { run, verdicts }) {
   const status = verdicts[id]?.status ?? "waiting";

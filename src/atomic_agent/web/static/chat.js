@@ -5,7 +5,9 @@ import { h, markup, memo } from "./dom.js";
 import { graph } from "./graph.js";
 import { badge, button, counted, icon, iconButton, toast, withCode } from "./widgets.js";
 
-const ENDINGS = {
+const EARLIER = 150; // entries that one click adds
+
+export const ENDINGS = {
   ok: ["Done", "good"],
   partial: ["Partly done", "warn"],
   failed: ["Failed", "bad"],
@@ -20,16 +22,39 @@ export function entriesOf(state) {
   return keys.map((key) => state[key]).sort((a, b) => a.index - b.index);
 }
 
-/** `on` has what the user can do, if anything: openTask(board, task), openChanges(id). */
+/** `on` has what the user can do, if anything: earlier(first), openTask(board, task), openChanges(id). */
 export function transcript(entries, on = {}) {
-  return entries.map((it) => memo(it.index, it, () => VIEWS[it.kind](it, on)));
+  const first = entries[0]?.index;
+  const earlier = () => on.earlier(Math.max(0, first - EARLIER));
+  return [
+    first > 0 && button("Show earlier messages", earlier, "quiet", { key: "earlier" }),
+    entries.map((it) => memo(it.index, it, () => VIEWS[it.kind](it, on))),
+  ];
 }
 
-/** Render with `draw`, and stay at the end of `scroller` unless the user has scrolled away. */
-export function keepingEnd(scroller, draw) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
+// When the editor grows or the window shrinks, what was just above the editor stays in view.
+const heights = new ResizeObserver((changes) => {
+  for (const { target, contentRect } of changes) {
+    if (!target.isConnected) heights.unobserve(target);
+    else if (target.height > contentRect.height)
+      target.scrollTop += target.height - contentRect.height;
+    target.height = contentRect.height;
+  }
+});
+
+/** Render with `draw`. The chat stays at its end, or else where the user has scrolled it to. */
+export function keepingPlace(draw) {
+  const chat = () => document.querySelector(".chat-scroll");
+  const oldest = () => chat()?.querySelector(".transcript > :not(button)");
+  const [before, top] = [chat(), oldest()];
+  const below = before && before.scrollHeight - before.scrollTop;
+  const atEnd = before && below - before.clientHeight < 60;
   draw();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  const scroller = chat();
+  if (!scroller) return;
+  if (scroller !== before) heights.observe(scroller);
+  if (scroller !== before || atEnd) scroller.scrollTop = scroller.scrollHeight;
+  else if (oldest() !== top) scroller.scrollTop = scroller.scrollHeight - below;
 }
 
 export function checkList(checks) {
@@ -86,7 +111,12 @@ function boardNode({ card, checks, status, activity, worker, attempt, speed }) {
 }
 
 /** `answer(choice, message)`. Its keys work only while it has the focus, so typing cannot approve. */
-export function approval({ id, question, detail, text, files, checks, scope }, answer) {
+export function approval(
+  { id, question, detail, text, diff: changes, checks, scope },
+  answer,
+  fetchRows,
+) {
+  const { files } = changes;
   const answering = (choice) => (event) => {
     if (event.detail > 1) return; // the rest of a double click, which was meant for the last card
     answer(choice, event.target.closest(".card").querySelector("input").value);
@@ -127,7 +157,7 @@ export function approval({ id, question, detail, text, files, checks, scope }, a
       ".card-body",
       checkList(checks),
       text && h("pre.output.whole", text),
-      files.length > 0 && diff(files),
+      files.length > 0 && diff(changes, fetchRows),
     ),
     h(
       ".card-foot",

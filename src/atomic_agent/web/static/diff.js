@@ -4,21 +4,33 @@ import { h, markup } from "./dom.js";
 import { badge, button, counted, icon } from "./widgets.js";
 
 const SIGNS = { added: "+", removed: "−" };
-const AT_ONCE = 400; // rows of one file; the rest come on request
+const AT_ONCE = 200; // files
 
-/** Files start folded once there is a great deal above them. */
-export function diff(files) {
-  let above = 0;
-  const each = (file) => {
-    const open = above < 2 * AT_ONCE;
-    above += Math.min(file.rows.length, AT_ONCE);
-    return fileDiff(file, open);
+/** `fetchRows({diff, file, start})` gets the rows that have not come with it. */
+export function diff({ id, files }, fetchRows) {
+  const each = (start) => (it, index) =>
+    fileDiff(it, (from) => fetchRows({ diff: id, file: start + index, start: from }));
+  const more = (start) => files.slice(start, start + AT_ONCE).map(each(start));
+  return h(".diff", growing(more(0), files.length, "more file", more));
+}
+
+/** The nodes so far and, if they are not all, a button that puts `more(start)` in its place. */
+function growing(nodes, length, noun, more, start = 0) {
+  const shown = start + nodes.length;
+  const onclick = async ({ currentTarget: node }) => {
+    node.disabled = true;
+    try {
+      node.replaceWith(...growing(await more(shown), length, noun, more, shown));
+    } finally {
+      node.disabled = false;
+    }
   };
-  return h(".diff", files.map(each));
+  const rest = shown < length && button(`Show ${counted(length - shown, noun)}`, onclick, "quiet");
+  return rest ? [...nodes, rest] : nodes;
 }
 
 export function diffstat(files) {
-  const sum = (side) => files.reduce((total, file) => total + file[side], 0);
+  const sum = (side) => files.reduce((total, file) => total + file[side], 0).toLocaleString("en");
   return h(
     "span.diffstat",
     h("span.good", `+${sum("added")}`),
@@ -26,12 +38,13 @@ export function diffstat(files) {
   );
 }
 
-function fileDiff(file, open) {
+function fileDiff(file, fetchRows) {
+  const more = async (start) => (await fetchRows(start)).map(row);
   const ontoggle = ({ currentTarget: node }) =>
-    node.open && node.children.length < 2 && node.append(lines(file));
+    node.open && node.querySelector(".diff-lines > button:first-child")?.click();
   return h(
     "details.diff-file",
-    { open, ontoggle, key: file.path },
+    { open: file.rows.length > 0, ontoggle },
     h(
       "summary",
       icon("chevron"),
@@ -39,19 +52,8 @@ function fileDiff(file, open) {
       file.change !== "changed" && badge(file.change),
       diffstat([file]),
     ),
-    open && lines(file),
+    h(".diff-lines", growing(file.rows.map(row), file.length, "more line", more)),
   );
-}
-
-function lines(file) {
-  const rest = file.rows.slice(AT_ONCE);
-  const showRest = ({ currentTarget: node }) => {
-    for (const it of rest) node.before(row(it));
-    node.remove();
-  };
-  const more =
-    rest.length > 0 && button(`Show ${counted(rest.length, "more line")}`, showRest, "quiet");
-  return h(".diff-lines", file.rows.slice(0, AT_ONCE).map(row), more);
 }
 
 function row([kind, html, old, now]) {

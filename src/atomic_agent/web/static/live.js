@@ -3,14 +3,20 @@
 /** Keep a copy of the state that live.py streams. Returns a function that stops. */
 export function follow(url, changed, lost) {
   let state = {};
-  let source, again;
+  let source, again, drawing, release;
+  const close = () => {
+    clearTimeout(again);
+    source?.close();
+    source = null;
+  };
   const connect = () => {
     source = new EventSource(url);
     source.onmessage = ({ data }) => {
       const { whole, put, drop } = JSON.parse(data);
       state = Object.assign(whole ? {} : state, put);
       for (const key of drop) delete state[key];
-      changed(state);
+      // Frames that have queued up behind a slow drawing are drawn as one.
+      drawing ??= setTimeout(() => ((drawing = null), changed(state)));
     };
     source.onerror = () => {
       source.close(); // its own retrying gives up for good after some kinds of failure
@@ -18,10 +24,23 @@ export function follow(url, changed, lost) {
       lost();
     };
   };
+  // A browser has six connections to a server, so only one hidden tab may keep its stream.
+  const adapt = () => {
+    release?.();
+    if (!document.hidden) return source || connect();
+    const shown = new Promise((resolve) => (release = resolve));
+    navigator.locks?.request("stream", { ifAvailable: true }, (lock) =>
+      lock ? shown : document.hidden && close(),
+    );
+  };
   connect();
+  adapt();
+  document.addEventListener("visibilitychange", adapt);
   return () => {
-    clearTimeout(again);
-    source.close();
+    document.removeEventListener("visibilitychange", adapt);
+    clearTimeout(drawing);
+    release?.();
+    close();
   };
 }
 
