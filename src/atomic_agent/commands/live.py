@@ -177,13 +177,15 @@ class Live:
         return self._job
 
     async def _shell(self, command: str, shared: bool) -> None:
-        call = Call("!", command)
+        withheld = self.agent.log.withheld  # it is shown as it will be once it is stored
+        call = Call("!", withheld(command))
         index = self.chat.add(call)
         self._changed([index])
         try:
             ran = await self.agent.folder.run(command, OWN_TIMEOUT, Grant(commands="host"))
             ending = "[Timed out]" if ran.code is None else f"[Exit code {ran.code}]"
-            call.output = f"{ran.output.rstrip()}\n{ending if ran.code != 0 else ''}".strip("\n")
+            output = withheld(ran.output.rstrip())
+            call.output = f"{output}\n{ending if ran.code != 0 else ''}".strip("\n")
             call.outcome = "ok" if ran.code == 0 else "error"
         finally:
             call.outcome = call.outcome or "error"
