@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -108,3 +109,11 @@ def test_long_lists_tables_and_code_are_whole_in_their_pieces():
     assert [it.split() for it in table if "row" in it] == [["row", str(it)] for it in numbers]
     code = list(drawn(*markdown('```python\n"""\n' + "def text\n" * 25 + '"""\n```', 60)))
     assert len({it.style for line in code for it in line if it.text.strip()}) == 1, "one string"
+
+
+@pytest.mark.parametrize(
+    "words", ["pkg/__init__.py", "2*3*4 and 2**3 + 4**5", "src/*.py, src/**/*.c, test_*.c, a_*.c"]
+)
+def test_names_and_sums_keep_their_marks_and_emphasis_loses_its(words):
+    source = f"{words} **a**/**b** *c* __d e__ ***f*** 这是**重点**"
+    assert texts_of(markdown(source, 200)) == [f"{words} a/b c d e f 这是重点"]

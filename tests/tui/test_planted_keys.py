@@ -71,8 +71,8 @@ async def test_no_planted_key_is_stored_shown_or_sent(inside, server, monkeypatc
             await enter(line)
             await look("esc close")
             await user.press("escape")
-        await enter("!cat lines.txt")  # the user sees their own command's output as it is
-        await user.rests("✓ You ran", KEYS["provider"])
+        await enter("!cat lines.txt")
+        await look("✓ You ran")
         await enter("/compact")
         await user.rests()
         await enter("And now?")

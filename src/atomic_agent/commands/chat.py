@@ -151,7 +151,7 @@ class Chat:
                     self.add(Reply(event.text, done=True))
                 self.add(Ended(event.status, event.reason, totals(event)))
                 return changed
-            # These two reach this far only in a task's transcript.
+            # These two reach this far only where no open row of a board has taken them.
             case on.AttemptStarted(_, attempt, worker):
                 self.add(Note(f"Attempt {attempt}, on {worker}"))
             case on.CheckFinished(task, stage, result) if task:

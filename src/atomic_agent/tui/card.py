@@ -11,9 +11,9 @@ from atomic_agent.commands.diffs import is_diff
 from atomic_agent.commands.wording import counted
 from atomic_agent.core.events import ApprovalRequested, Choice
 from atomic_agent.core.text import head, line
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.board import verdict
 from atomic_agent.tui.diff import Diff
-from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.lines import BLANK, Part, Piece, fit, hang, keys, prose, render, span, wrap
 from atomic_agent.tui.pager import SCROLLS, Pager
 
@@ -48,14 +48,14 @@ class Card(Vertical, can_focus=True):
         as_diff = request.intent.effect == "write" and is_diff(request.preview)
         self._diff = diff = Diff(request.preview if as_diff else "")
         self.pager = Pager(lambda: len(diff) or 1, diff.draw if diff else self._words)
-        self.foot = Lines(self._foot)
+        self.foot = Block(self._foot)
         # Without a scope, the lasting answers would count only once.
         self._answers = {
             key: it for key, it in ANSWERS.items() if request.scope or key not in LASTING
         }
 
     def compose(self) -> ComposeResult:
-        yield Lines(self._head)
+        yield Block(self._head)
         yield self.pager
         yield self.foot
 

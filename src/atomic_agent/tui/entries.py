@@ -21,6 +21,9 @@ VERBS = {
     "shell.run": "Run",
     "fusion.delegate": "Delegate",
     "!": "You ran",
+    "check before": "Check, before the work:",
+    "check after": "Check:",
+    "check applied": "Check, on the applied files:",
 }
 OUTCOMES = {"ok": ("✓", "green"), "error": ("✗", "red")}
 NOTES = {"info": ("·", "dim"), "warning": ("!", "yellow"), "error": ("✗", "red")}

@@ -16,7 +16,7 @@ from atomic_agent.commands.welcome import Option
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.extras import install_line
 from atomic_agent.store.config import load_config
-from atomic_agent.tui.footer import Lines
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.lines import BLANK, keys, render, wrap
 from atomic_agent.tui.panel import Panel
 
@@ -36,13 +36,13 @@ class AskKey(ModalScreen[bool]):
         super().__init__()
         self._state, self._provider = state, provider
         self._problem = ""
-        self._words = Lines(self._ask)
+        self._words = Block(self._ask)
 
     def compose(self) -> ComposeResult:
         with Vertical():
             yield self._words
             yield Input(password=True)
-            yield Lines(lambda width: render(keys(("enter", "save"), ("esc", "back")), width))
+            yield Block(lambda width: render(keys(("enter", "save"), ("esc", "back")), width))
 
     def on_key(self, event: events.Key) -> None:
         if event.key == "escape" and self.is_active:

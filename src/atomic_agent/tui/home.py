@@ -16,11 +16,11 @@ from atomic_agent.commands.registry import parse
 from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import Answer, Choice
 from atomic_agent.tui import footer
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.card import Card
 from atomic_agent.tui.chatview import ChatView
 from atomic_agent.tui.composer import Composer
 from atomic_agent.tui.editor import Editor
-from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.tasks import Tasks
 
 FRAME = 0.08  # seconds between two paints, however fast events come
@@ -55,10 +55,10 @@ class Home(Screen[None]):
         self._command = command
         self._composer = Composer(lambda: self.live)
         self.editor = self._composer.editor
-        self._activity = Lines(
+        self._activity = Block(
             lambda width: footer.activity(self.live, self._began or 0, self._spinner, width)
         )
-        self._status = Lines(lambda width: [footer.status_line(self.live.status, width)], "status")
+        self._status = Block(lambda width: [footer.status_line(self.live.status, width)], "status")
         self._card: Card | None = None
         self._rejecting = False  # the editor holds the message of a rejection
         self._stale: set[int] = set()

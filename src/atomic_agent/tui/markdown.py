@@ -13,6 +13,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from textual.strip import Strip
 
+from atomic_agent.commands.emphasis import spare_code
 from atomic_agent.core.text import inert
 from atomic_agent.tui.lines import BLANK, Piece, hang, prose, render, wrap
 
@@ -23,7 +24,9 @@ LIMIT = 20_000  # characters; a longer piece is shown as plain text
 _RULE = re.compile(r"[ :|-]+")  # under a table's heading
 _FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
 # Without HTML, since `List<T>` and `<div>` are text that the user has to see.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).use(spare_code)
+)
 
 
 @lru_cache

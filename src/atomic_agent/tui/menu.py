@@ -8,11 +8,11 @@ from textual import events
 from textual.strip import Strip
 
 from atomic_agent.commands.results import Row
-from atomic_agent.tui.footer import Lines
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.lines import BLANK, Part, cut, fit, span, spread
 
 
-class Menu(Lines):
+class Menu(Block):
     """It never has the focus: whoever does passes it the keys."""
 
     def __init__(self, room: Callable[[], int], picked: Callable[[], object]) -> None:

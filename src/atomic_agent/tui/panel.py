@@ -7,8 +7,8 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 
 from atomic_agent.commands.results import Action, Result, Row
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.diff import Diff
-from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.lines import BLANK, Piece, keys, prose, render, span, spread
 from atomic_agent.tui.menu import Menu
 from atomic_agent.tui.pager import Pager
@@ -28,7 +28,7 @@ class Panel(ModalScreen[str | None]):
         self._diff = Diff(result.diff)
         self._pager = Pager(lambda: 1 + len(self._diff), self._item)
         self._menu = Menu(self._room, self._pick)
-        self._head = Lines(self._title)
+        self._head = Block(self._title)
         # With rows, letters filter them, so actions are rows too.
         self._actions = {} if result.rows else _lettered(result.actions)
         actions = [Row((f"» {it.label}",), it.command) for it in result.actions if result.rows]
@@ -40,7 +40,7 @@ class Panel(ModalScreen[str | None]):
             yield self._head
             yield self._pager
             yield self._menu
-            yield Lines(self._keys)
+            yield Block(self._keys)
 
     def on_key(self, event: events.Key) -> None:
         event.stop()

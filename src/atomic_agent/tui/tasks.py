@@ -13,9 +13,9 @@ from atomic_agent.commands.live import Live
 from atomic_agent.core import events as on
 from atomic_agent.core.text import listed
 from atomic_agent.tui import board
+from atomic_agent.tui.block import Block
 from atomic_agent.tui.diff import Diff
 from atomic_agent.tui.entries import Entries
-from atomic_agent.tui.footer import Lines
 from atomic_agent.tui.lines import BLANK, Piece, fit, hang, keys, render, span, spread, wrap
 from atomic_agent.tui.pager import Pager
 
@@ -24,7 +24,7 @@ class Tasks(ModalScreen[None]):
     def __init__(self, live: Live, number: int, cursor: int = 0) -> None:
         super().__init__()
         self._live, self._number, self._cursor = live, number, cursor
-        self._list, self._keys = Lines(self._rows), Lines(self._hints)
+        self._list, self._keys = Block(self._rows), Block(self._hints)
         self._pager = Pager(
             lambda: len(self._entries.chat.entries) + 2, self._item, True, self._clicked
         )
