@@ -339,6 +339,14 @@ def test_openclaw(inside, old, bring):
     )
 
 
+def test_two_workspaces_of_one_name_both_keep_their_rules(inside, old, bring):
+    settings = {"agents": {"defaults": {"workspace": "~/a/workspace"}}}
+    put(old, {"a/workspace/SOUL.md": "One.", ".openclaw/workspace/SOUL.md": "Two."})
+    put(old, {".openclaw/openclaw.json": settings})
+    assert bring("openclaw") == bring("openclaw") == []
+    assert remembered(inside.state) == (["One.", "Two."], [])
+
+
 def test_pi_runs_no_command_and_copies_no_login(inside, old, bring):
     command = f"!touch {old}/ran"
     tree = [

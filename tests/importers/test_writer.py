@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.homes import claude, claude_chat, put, remembered, said, skill, snapshot, stored
 
+from atomic_agent.core.errors import AgentError
 from atomic_agent.importers.secrets import Censor
 from atomic_agent.knowledge.secrets import KNOWN_KEY
 from atomic_agent.knowledge.servers import expanded
 from atomic_agent.knowledge.skills import installed
 from atomic_agent.store.config import load_config
+from atomic_agent.store.database import connect
 from atomic_agent.store.keys import saved_key, saved_keys
 from atomic_agent.store.sessions import Sessions
 
@@ -279,3 +281,16 @@ def test_a_time_that_cannot_be_shown_is_left_out(inside, old, bring):
     put(old, {CHAT: [claude("1", None, "user", "Late.", timestamp=1e30)]})
     assert bring("claude-code") == []
     assert "Late." in inside.cli("sessions", "list").out
+
+
+def test_notes_that_a_full_disk_undid_arrive_the_next_time(inside, old, bring, monkeypatch):
+    put(old, {".claude/projects/p/memory/MEMORY.md": f"- one\n- {'long ' * 15_000}"})
+
+    def cramped(*arguments):
+        (database := connect(*arguments)).execute("PRAGMA max_page_count = 1")
+        return database
+
+    with monkeypatch.context() as patch, pytest.raises(AgentError, match="disk space"):
+        patch.setattr("atomic_agent.knowledge.memory.connect", cramped)
+        bring("claude-code")
+    assert bring("claude-code") == [] and len(remembered(inside.state)[1]) == 2

@@ -156,7 +156,7 @@ def test_uninstalling_a_link_keeps_what_it_leads_to(machine):
 def test_installing_replaces_only_the_skill_of_that_name(machine):
     skill(machine, "deploy/web", CLEAN.replace("deploy", "web"))
     skill(machine, "kit", CLEAN.replace("deploy", "other"))
-    machine.put({"a/SKILL.md": CLEAN, "b/SKILL.md": CLEAN.replace("deploy", "kit")})
+    machine.put({"a/SKILL.md": CLEAN, "kit/SKILL.md": CLEAN.replace("name: deploy\n", "")})
     machine.put({".claude/skills/deploy/SKILL.md": CLEAN})  # the same again, for one agent
     for flags in ([], ["--overwrite"]):
         assert machine.cli("skill", "install", ".", *flags).code == 0

@@ -216,3 +216,16 @@ def test_page_fails_on_an_error_or_a_blank_screen_and_verifies_a_game(machine, s
     before, blank, drawn = [it["result"] for it in ended.of("check.finished")][:3]
     assert "missing is not defined" in before["output"] and "blank" in blank["output"]
     assert drawn["passed"] and ended.statuses == {"t": "verified"}
+
+
+async def test_a_long_sheet_is_read_a_page_at_a_time(inside, server):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for number in range(9):
+        book.active.append([number])
+    book.save(inside.project / "a.xlsx")
+    pages = (call("fs_read", path="a.xlsx", offset=it, limit=5) for it in (1, 6))
+    (first, last), _ = await solo(server, *pages)
+    assert first.endswith("4 | 3 |\n[Lines 1-5 of more. Go on with offset 6.]")
+    assert last.startswith("5 | 4 |") and last.endswith("9 | 8 |")

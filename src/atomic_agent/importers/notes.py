@@ -1,8 +1,10 @@
 """Storing a source's rules and memory, as facts and notes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
+from atomic_agent.core.errors import AgentError
 from atomic_agent.importers.records import Note
 from atomic_agent.importers.report import KNOWN
 from atomic_agent.importers.run import TAKEN, Run, Verdict, digest
@@ -21,14 +23,19 @@ class NoteWriter:
         self._run, self._memory = run, store
         self._facts = {fact.id: fact for fact in store.facts()}
         self._seen: set[str] = set()
+        self._files: Counter[str] = Counter()
 
     def write(self, notes: Sequence[Note]) -> None:
         run = self._run
         for start in range(0, len(notes), BATCH):
-            with self._memory.transaction() if run.real else nullcontext():
+            with self._memory.transaction() if run.real else nullcontext() as database:
                 for note in notes[start : start + BATCH]:
                     with run.trying("memory", note.name):
                         self._note(note)
+                    if database and not database.in_transaction:  # SQLite has undone the batch
+                        raise AgentError(
+                            "Memory could not be saved. Free some disk space, and import again."
+                        )
             run.stored()
 
     def _note(self, note: Note) -> None:
@@ -39,7 +46,9 @@ class NoteWriter:
         remark = "" if text == note.text else "What looked like a secret was left out."
         pieces = list(_pieces(text, memory.VALUE_LIMIT if note.pinned else memory.NOTE_LIMIT))
         if note.pinned:
-            self._rules(note.name, pieces, remark)
+            self._files[note.name] += 1  # two workspaces may have one name
+            count = self._files[note.name]
+            self._rules(note.name + f" ({count})" * (count > 1), pieces, remark)
         else:
             for piece in pieces:
                 self._piece(note.name, piece, remark)

@@ -21,7 +21,7 @@ def gather(skill: Skill) -> tuple[str, Files, set[str]]:
     content, name = text(skill.path), skill.alone or os.path.basename(folder)
     fields, body = split(content)
     parsed, _ = parse_skill(content, name)
-    if "\0" in body:
+    if "\0" in content:
         raise AgentError("It is not text.")
     files, programs = ({}, set[str]()) if skill.alone else read_files(folder)
     files[FILE] = Path(skill.path).read_bytes()

@@ -114,35 +114,34 @@ class Writer:
         return False
 
     def _keys(self, secrets: list[Secret], wanted: set[str]) -> None:
-        names = {it.name for it in secrets}
+        run, names = self._run, {it.name for it in secrets}
         for name, value, kind in dict.fromkeys(map(msgspec.structs.astuple, secrets)):
             if kind == "login":
-                self._run.tell(
-                    "key", name, "skipped", "A login is not copied, as that could end it."
-                )
+                run.tell("key", name, "skipped", "A login is not copied, as that could end it.")
             elif kind == "command":
-                self._run.tell(
+                run.tell(
                     "key", name, "skipped", f"It is a command, which is never run. Set {name}."
                 )
             elif kind == "key" or (kind == "setting" and name in wanted):
-                with self._run.trying("key", name):
-                    url = name.replace("_API_KEY", "_BASE_URL")
-                    remark = f"It was for the server in {url}, which is not imported."
+                url = name.replace("_API_KEY", "_BASE_URL")
+                remark = f"It was for the server in {url}, which is not imported."
+                with run.trying("key", name):
                     self._key(name, value.strip(), remark * (url != name and url in names))
 
     def _key(self, name: str, value: str, remark: str) -> None:
-        saved = keys.saved_key(self._run.state, name)
-        if not self._run.move_secrets and not (saved and saved.value == value):
+        run = self._run
+        saved = keys.saved_key(run.state, name)
+        if not run.move_secrets and not (saved and saved.value == value):
             if ("key", name.lower()) not in self._seen:
                 self._seen["key", name.lower()] = value
-                self._run.tell("key", name, "skipped", f"Set {name}, or pass --migrate-secrets.")
+                run.tell("key", name, "skipped", f"Set {name}, or pass --migrate-secrets.")
         elif self._free("key", name, value, saved and saved.value):
             if not (len(value) <= keys.LIMIT and value.isascii() and value.isprintable()):
                 raise AgentError(f"It is not one line of plain characters. Set {name} yourself.")
-            if self._run.real:
-                keys.save_key(self._run.state, name, value)
+            if run.real:
+                keys.save_key(run.state, name, value)
             self._available.add(name)
-            self._run.tell("key", name, "migrated", remark)
+            run.tell("key", name, "migrated", remark)
 
     def _server(self, server: Server, entry: McpServer) -> None:
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:64] or "server"
@@ -169,24 +168,19 @@ class Writer:
             self._run.tell("skill", name, "migrated", remark)
 
     def _job(self, job: Job) -> None:
-        prompt, key = (
-            self._run.censor(job.prompt),
-            f"job {digest(job.id)}",
-        )  # an id may be its prompt
+        run = self._run
+        prompt, key = run.censor(job.prompt), f"job {digest(job.id)}"  # an id may be its prompt
         if not prompt.strip() or len(prompt) > MESSAGE_LIMIT:
             raise AgentError(f"Its prompt needs between 1 and {MESSAGE_LIMIT:,} characters.")
-        spec = Spec(prompt, job.workspace, job.schedule, self._run.censor(job.name))
-        id, old = (
-            digest([self._run.source, job.id, prompt, job.schedule])[:8],
-            self._run.ledger.get(key),
-        )
+        spec = Spec(prompt, job.workspace, job.schedule, run.censor(job.name))
+        id, old = digest([run.source, job.id, prompt, job.schedule])[:8], run.ledger.get(key)
         if self._free("task", spec.title, id, old, key):
-            if self._run.real:
-                with Tasks(self._run.state) as tasks:
+            if run.real:
+                with Tasks(run.state) as tasks:
                     tasks.create(spec, paused=True, id=id)
                     if old and (was := tasks.find(old)) and was.status in ("pending", "paused"):
                         tasks.cancel(old)
-            self._run.ledger.set(key, id)
-            self._run.stored()
+            run.ledger.set(key, id)
+            run.stored()
             remark = f"{job.remark} Paused until: atomic-agent task resume {id}"
-            self._run.tell("task", spec.title, "migrated", remark)
+            run.tell("task", spec.title, "migrated", remark)

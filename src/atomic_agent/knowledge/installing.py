@@ -1,7 +1,6 @@
 """Installing skills from a folder or a git repository, and removing them."""
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
@@ -60,13 +59,17 @@ class Shelf:
                 path.chmod(0o700 if file in programs else 0o600)
             for number, folder in enumerate(self.folders(name)):
                 os.rename(folder, os.path.join(draft, str(number)))
-            # Its name may be that of another skill's folder, or of a folder of skills.
-            usual = os.path.join(self._home, name)
-            places = itertools.chain([usual], (f"{usual}-{it}" for it in itertools.count(2)))
-            target = next(it for it in places if not os.path.lexists(it))
-            os.rename(os.path.join(draft, "skill"), target)
+            os.rename(os.path.join(draft, "skill"), target := self._place(name))
         self._folders[name.lower()] = [target]
         return read_skill(os.path.join(target, FILE))
+
+    def _place(self, name: str) -> str:
+        """A free folder of that name, which is all the name that some skills have."""
+        usual = os.path.join(self._home, name)
+        if not os.path.lexists(usual):
+            return usual
+        # It holds a skill of another name, or is a folder of skills.
+        return os.path.join(tempfile.mkdtemp(prefix=f"{name}-", dir=self._home), name)
 
 
 def install(state: str, source: str, overwrite: bool = False) -> list[Skill]:

@@ -43,8 +43,8 @@ def subfolders(root: str) -> Iterator[str]:
             return
         with suppress(OSError), os.scandir(folder := waiting.popleft()) as found:
             for entry in found:
-                if (name := entry.name.lower()) in telling:
-                    yield shown(os.path.join(folder, name), root).rpartition("/")[0]
+                if (name := entry.name.lower()) in telling and folder != root:
+                    yield shown(folder, root)
                 elif entry.is_dir(follow_symlinks=False) and ours(name):
                     waiting.append(entry.path)
 
