@@ -1,11 +1,11 @@
 """Changes as a unified diff."""
 
-import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from atomic_agent.workspace.entries import FOLDER, Blobs, Change
+from atomic_agent.workspace.matching import Matcher
 
 SIZE_LIMIT = 1 << 20
 OPAQUE = "Binary or large file: {:,} to {:,} bytes\n"
@@ -17,9 +17,22 @@ def unified(path: str, old: bytes | None, new: bytes | None) -> str:
     if any(b"\0" in side or len(side) > SIZE_LIMIT for side in sides):
         return head + OPAQUE.format(*map(len, sides))
     first, second = (re.findall(r".*\n|.+", side.decode(errors="replace")) for side in sides)
-    lines = list(difflib.unified_diff(first, second))[2:]
+    lines = _hunks(first, second)
     ending = "\n\\ No newline at end of file\n"
     return head + "".join(line if line.endswith("\n") else line + ending for line in lines)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    for steps in Matcher(old, new).get_grouped_opcodes():
+        yield f"@@ -{_span(steps[0][1], steps[-1][2])} +{_span(steps[0][3], steps[-1][4])} @@\n"
+        for kind, a, b, c, d in steps:
+            same = kind == "equal"
+            yield from ((" " if same else "-") + line for line in old[a:b])
+            yield from () if same else ("+" + line for line in new[c:d])
+
+
+def _span(start: int, stop: int) -> str:
+    return str(stop) if stop - start == 1 else f"{start + (stop > start)},{stop - start}"
 
 
 def of_changes(changes: Iterable[Change], blobs: Blobs) -> str:
