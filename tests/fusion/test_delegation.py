@@ -82,6 +82,26 @@ def test_a_check_that_never_failed_proves_nothing(calc, server):
     assert (ended.statuses, ended.last["text"]) == ({"fix": "unverified"}, "Probably fixed.")
 
 
+@pytest.mark.parametrize("ending", [" 2>&1 | tail -n 20", "|tee out.log | head -5"])
+def test_a_filter_behind_a_check_does_not_hide_its_failure(calc, server, ending):
+    server.script("big", delegate(fix(checks=[CHECK + ending, "false || cat calc.py"])))
+    server.script("small", write("calc.py", BROKEN + "# no\n"), "Done.", write("calc.py", FIXED))
+    assert (calc.turn().statuses, calc.tree()["calc.py"]) == ({"fix": "verified"}, FIXED)
+
+
+def test_tasks_that_wait_for_a_worker_hold_no_view(machine, server):
+    machine.cli("config", "set", "providers.lab.slots", 1)
+    counts = []
+
+    def count(request):
+        counts.append(len(list((machine.state / "views").iterdir())))
+        return "An answer."
+
+    server.script("big", delegate(*(task(it, []) for it in "abcd")))
+    server.scripts["small"] = count
+    assert (machine.turn().code, counts) == (0, [1] * 4)
+
+
 def test_d3_one_failure_is_partial(machine, server):
     server.script("big", delegate(task("a", ["a.py"]), task("b", ["b.py"])))
     server.scripts["small"] = by_task(a=[Say(status=500)] * 9, b=[write("b.py", "b")])

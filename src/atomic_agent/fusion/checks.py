@@ -43,6 +43,8 @@ WALLED_IN = re.compile(
     "|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS",
     re.IGNORECASE,
 )
+# `pytest | tail` succeeds whatever the tests do, and the host shortens the output anyway.
+FILTERS = re.compile(r"(?<![|\\])(?:\|&? *(?:tail|head|cat|tee)(?: +[\w./+-]+)* *)+$")
 CONFINED = ", while confined]"
 CURE = (
     "Checks are confined: no network, variables or .env, and no writes outside the workspace. "
@@ -59,7 +61,7 @@ def expand(check: str, named: Mapping[str, NamedCheck]) -> NamedCheck:
     if not check.strip() or "\0" in check:
         raise ToolError(f"{check!r} is not a command.")
     if not check.startswith("@"):
-        return NamedCheck(check)
+        return NamedCheck(FILTERS.sub("", check))
     try:
         name, *paths = shlex.split(check)
     except ValueError as error:

@@ -18,6 +18,7 @@ from atomic_agent.fusion.plan import Task
 from atomic_agent.gate.dispatch import Gate
 from atomic_agent.loop.budget import Meter
 from atomic_agent.tools.files import digest
+from atomic_agent.workspace.reading import as_text
 
 Check = Callable[[], Awaitable[str]]
 
@@ -68,7 +69,7 @@ class Desk:
         if b"\0" in data or (limit is not None and len(data) > limit):
             raise ToolError(f"{path} is binary, or too large to show whole.")
         self.gate.seen[real] = digest(data)
-        return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        return as_text(data)
 
     async def write(self, path: str, text: str) -> None:
         await self.call("fs.write", path=path, content=text)

@@ -1,6 +1,9 @@
 """One job from start to provisional verdict: its workers, their attempts and its time limit."""
 
 import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import cache
 
 from atomic_agent.core.errors import AgentError, Denied, Halt, ModelError, ToolError, UsageError
 from atomic_agent.core.events import AttemptStarted, CheckResult
@@ -67,7 +70,7 @@ class Work:
             if it.status == "answered" and it.task.id in self._task.after
         ]
         if self._task.kind == "action":
-            await self._staff(ActionBench(job, self._shop))
+            await self._staff(lambda: ActionBench(job, self._shop))
         else:
             await self._in_view()
 
@@ -81,36 +84,44 @@ class Work:
         if resumed:
             results = await self._checks.run(task.checks, job.base | resumed, task.id, "before")
         self._before = failures(results + (self._shared if task.files else []), FEEDBACK)
-        with folder.view() as view:
-            bench = ViewBench(job, self._shop, self._checks, view, resumed)
+
+        @cache
+        def bench() -> ViewBench:
+            """Not before a worker is free, or hundreds of views would be open at once."""
+            view = stack.enter_context(folder.view())
+            return ViewBench(job, self._shop, self._checks, view, resumed)
+
+        with contextlib.ExitStack() as stack:
             try:
                 await self._staff(bench)
             finally:
                 if not job.passed:
-                    bench.collect()  # for `resume`
+                    bench().collect()  # for `resume`
 
-    async def _staff(self, bench: Bench) -> None:
+    async def _staff(self, bench: Callable[[], Bench]) -> None:
         """Give the job to each of the crew in turn, until one of them ends it."""
-        job, shop = self._job, self._shop
-        for tool in job.extras:
+        for tool in self._job.extras:
             await tool.ready()
-        rare = any(tool.spec.wire_name not in shop.gate.tools.listed for tool in job.extras)
-        toolbox = Toolbox([*dict.fromkeys([*bench.tools, *job.extras])], {} if rare else None)
         broke = ""
-        for hire in shop.crew:
-            log = shop.log.branch(self._task.id)
-            gate = shop.gate.spawn(bench.role, toolbox, bench.workspace, log)
-            desk, broke = Desk(gate, bench.workspace, log, shop.meter, bench.check), ""
+        for hire in self._shop.crew:
+            log, broke = self._shop.log.branch(self._task.id), ""
             try:
                 async with hire() as worker:
-                    await self._attempt(worker, bench, desk)
+                    await self._attempt(worker, bench(), self._desk(bench(), log))
             except (Stuck, ModelError, UsageError, ToolError) as error:
                 broke = str(error)
-                if bench.spoiled(log):
+                if bench().spoiled(log):
                     return self._break_off(broke, log)
-            if job.status:
+            if self._job.status:
                 return None
         return self._fail(broke)
+
+    def _desk(self, bench: Bench, log: Log) -> Desk:
+        shop, extras = self._shop, self._job.extras
+        rare = any(tool.spec.wire_name not in shop.gate.tools.listed for tool in extras)
+        toolbox = Toolbox([*dict.fromkeys([*bench.tools, *extras])], {} if rare else None)
+        gate = shop.gate.spawn(bench.role, toolbox, bench.workspace, log)
+        return Desk(gate, bench.workspace, log, shop.meter, bench.check)
 
     async def _attempt(self, worker: Worker, bench: Bench, desk: Desk) -> None:
         job, shop = self._job, self._shop

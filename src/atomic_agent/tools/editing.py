@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.workspace.reading import SIZE_LIMIT
+from atomic_agent.workspace.reading import SIZE_LIMIT, as_text
 
 BOM = b"\xef\xbb\xbf"
 MOST_PLACES = 1_000_000
@@ -21,10 +21,6 @@ ELISION = re.compile(
     rb"|\bexisting (?:code|functions|methods)\b)[^\n]*",
     re.IGNORECASE | re.MULTILINE,
 )
-
-
-def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def _encoded(text: str, like: bytes) -> bytes:

@@ -13,6 +13,7 @@ from atomic_agent.core.errors import ToolError
 from atomic_agent.core.tool import Context, Intent, Output, Tool, ToolSpec, schema
 from atomic_agent.core.workspace import Handle, Workspace, shown, within
 from atomic_agent.store.discreet import WITHHELD
+from atomic_agent.workspace.reading import as_text
 
 PAGE_LINES = 2000
 PAGE_BYTES = 40_000
@@ -101,7 +102,7 @@ def _page(data: bytes, first: int, limit: int, whole: bool = True) -> tuple[str,
     end = min(wanted, start + PAGE_BYTES)
     if end < wanted:
         end = data.rfind(b"\n", start, end) + 1 or end
-    text = data[start:end].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = as_text(data[start:end])
     if end < len(data) or not text:
         total = data.count(b"\n") + (not data.endswith(b"\n")) if whole else "more"
         if not text:

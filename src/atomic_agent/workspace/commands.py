@@ -22,7 +22,7 @@ from atomic_agent.workspace.entries import (
     printable,
 )
 from atomic_agent.workspace.ignored import cache, ignored
-from atomic_agent.workspace.scratch import remove, scratch
+from atomic_agent.workspace.scratch import remove, rescue, scratch
 from atomic_agent.workspace.view import View
 
 if TYPE_CHECKING:
@@ -70,11 +70,11 @@ async def in_place(folder: "Folder", command: str, timeout: float, grant: Grant)
             cell = Cell(grant, tmp, tree, lasting=True)
             ran = await walls.run(rung, process.shell(command), cell, timeout)
         finally:
-            made = _put_right(loose, os.path.join(walls.state, "rescued"))
+            made = _put_right(loose, walls.state)
     return replace(ran, discarded=tuple(shown(path, root) for path in made))
 
 
-def _put_right(loose: dict[str, str | None], refuge: str) -> list[str]:
+def _put_right(loose: dict[str, str | None], state: str) -> list[str]:
     """Move away what now stands at these paths. It is kept, in case the user made it."""
     made = []
     for path, link in loose.items():
@@ -83,9 +83,7 @@ def _put_right(loose: dict[str, str | None], refuge: str) -> list[str]:
         if now != link and os.path.realpath(parent) == parent and os.path.isdir(parent):
             made.append(path)
             if now:
-                os.makedirs(refuge, 0o700, exist_ok=True)
-                name = f"{os.urandom(4).hex()}-{os.path.basename(path)}"
-                shutil.move(path, os.path.join(refuge, name))
+                rescue(path, os.path.basename(path), state)
             if link:
                 os.symlink(link, path)
     return made

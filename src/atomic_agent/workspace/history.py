@@ -48,7 +48,7 @@ class History:
         self._records = _records(folder)
         self.blobs = self._records.blobs
         self._journal = os.path.join(state, "journal", key(root))
-        self._refuge = os.path.join(state, "rescued")
+        self._state = state
         self._label = os.path.join(folder, "root")
         self._pruned: str | None = None  # the turn in which old sets were last forgotten
 
@@ -170,7 +170,7 @@ class History:
                 with contextlib.suppress(FileNotFoundError):
                     os.replace(record + NEXT, record)
         elif transaction := _transaction(path := f"{self._journal}.open"):
-            saved = journal.backward(transaction.steps, self._refuge)
+            saved = journal.backward(transaction.steps, self._state)
             for record in map(self._records.path, transaction.sets):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(record + NEXT)

@@ -6,7 +6,6 @@ displaced can be checked, and put back. The journal is written first and says wh
 
 import contextlib
 import os
-import shutil
 from collections.abc import Sequence
 from functools import cache
 
@@ -25,7 +24,7 @@ from atomic_agent.workspace.entries import (
 )
 from atomic_agent.workspace.ignored import CACHES
 from atomic_agent.workspace.renames import PARKED, exchange, move, settle
-from atomic_agent.workspace.scratch import remove
+from atomic_agent.workspace.scratch import remove, rescue
 
 DRAFT = "~"
 
@@ -118,8 +117,8 @@ def _swap(step: Step) -> None:
             raise Conflict([step.path])
 
 
-def backward(steps: Sequence[Step], refuge: str) -> list[str]:
-    """Undo whatever part of `forward` ran. Returns files put in `refuge` as a path was in use."""
+def backward(steps: Sequence[Step], state: str) -> list[str]:
+    """Undo whatever part of `forward` ran. Returns the files whose paths were in use again."""
     saved = []
     for step in reversed(steps):
         if step.new == FOLDER:
@@ -140,9 +139,7 @@ def backward(steps: Sequence[Step], refuge: str) -> list[str]:
         elif now == step.new and os.path.isdir(os.path.dirname(step.path)):
             (exchange if step.new else move)(step.slot, step.path)
         else:
-            os.makedirs(refuge, 0o700, exist_ok=True)
-            name = f"{os.path.basename(step.slot).lstrip('.')}-{os.path.basename(step.path)[-99:]}"
-            saved.append(shutil.move(step.slot, os.path.join(refuge, name)))
+            saved.append(rescue(step.slot, os.path.basename(step.path), state))
     return saved
 
 

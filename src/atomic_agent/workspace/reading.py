@@ -8,6 +8,11 @@ from atomic_agent.core.errors import ToolError
 SIZE_LIMIT = 256 << 20
 
 
+def as_text(data: bytes) -> str:
+    """A file as models are shown it."""
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
 def read_file(path: str | None) -> bytes | None:
     try:
         info = os.stat(path or "")

@@ -25,6 +25,12 @@ def remove(path: str) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
+def rescue(path: str, name: str, state: str) -> str:
+    """Move something out of the way that may be the user's. Returns where it is now."""
+    os.makedirs(refuge := os.path.join(state, "rescued"), 0o700, exist_ok=True)
+    return shutil.move(path, os.path.join(refuge, f"{os.urandom(4).hex()}-{name[-99:]}"))
+
+
 def _open_up(folder: str) -> None:
     if not os.path.islink(folder):
         with contextlib.suppress(OSError):
