@@ -294,3 +294,10 @@ def test_notes_that_a_full_disk_undid_arrive_the_next_time(inside, old, bring, m
         patch.setattr("atomic_agent.knowledge.memory.connect", cramped)
         bring("claude-code")
     assert bring("claude-code") == [] and len(remembered(inside.state)[1]) == 2
+
+
+def test_half_a_character_in_the_settings_stops_nothing(inside, old, bring):
+    put(old, {".claude.json": {"mcpServers": {"a": {"command": "x", "args": ["\ud83d"]}}}})
+    (old / ".claude").mkdir()
+    assert bring("claude-code") == []
+    assert load_config(str(inside.state)).mcp.servers["a"].args == ("?",)

@@ -256,6 +256,8 @@ def test_numbers_and_nulls_in_mcp_json_are_taken_and_a_faulty_entry_is_named(mac
     assert (listed["target"], listed["enabled"]) == ("x 8080", True)
     machine.put({".mcp.json": json.dumps({"mcpServers": {"a": entry, "odd": {}}})})
     assert "mcp.servers.odd" in machine.cli("mcp", "list", "--json").out
+    machine.put({".mcp.json": json.dumps({"mcpServers": {"a": {"command": "\ud83d"}}})})
+    assert "Correct it" in machine.cli("mcp", "list", "--json").out
     machine.configure(tables='[checks.a]\ncommand = "x"\n[checks.lint]\nnetwork = true')
     assert "checks.lint" in machine.cli("mcp", "list").err
 

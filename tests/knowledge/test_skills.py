@@ -187,3 +187,8 @@ def test_withdrawn_trust_reaches_any_of_many_skills_and_one_that_the_user_invoke
     before, after = map(said, server.sent("big")[-2:])
     assert (before.count("Step one."), after.count("Step one.")) == (2, 0)
     assert "Use it well." in after
+
+
+def test_an_escaped_emoji_is_one_character(machine):
+    skill(machine, "bee", '---\ndescription: "Bees \\ud83d\\udc1d \\ud83d"\n---\n')
+    assert listed(machine)["bee"]["description"] == "Bees 🐝 \ufffd"

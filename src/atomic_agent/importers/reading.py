@@ -110,6 +110,7 @@ def document(path: str) -> Json:
         parse = tomllib.loads if kind == "TOML" else _json
     try:
         found = parse(content)
+        found = _storable(found) if "\\ud" in content.lower() else found
     except Exception as error:  # the parser's own message may quote a key
         where = re.search(r"(?:line |<string>:)(\d+)", str(error))
         raise AgentError(
@@ -167,9 +168,14 @@ def record(data: bytes | str) -> Json:
         pass
     try:  # a BOM, or half a character where JavaScript has cut a string
         loose = json.loads(data.decode("utf-8-sig", "replace") if isinstance(data, bytes) else data)
-        return table(json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace")))
+        return table(_storable(loose))
     except (ValueError, RecursionError):
         return {}
+
+
+def _storable(value: Any) -> Any:
+    """Without half characters, which an escape can spell."""
+    return json.loads(json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace"))
 
 
 def unpacked(data: bytes) -> bytes:

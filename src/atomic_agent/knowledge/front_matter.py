@@ -32,4 +32,7 @@ def _value(written: str) -> str:
         value = yaml.load(f"value: {written}", yaml.BaseLoader)["value"]
     except (yaml.YAMLError, RecursionError):
         value = written
-    return " ".join(str(value).split())
+    # Escapes give an emoji as two halves, as JSON writes it, and may give only one.
+    return " ".join(
+        str(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace").split()
+    )

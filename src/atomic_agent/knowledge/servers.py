@@ -100,6 +100,7 @@ def project_settings(item: Item) -> Config:
             entries = json.loads(item.text or "{}", parse_int=str, parse_float=str)  # as in a port
             entries = entries.get("mcpServers", {})
             servers = {name: _foreign(fields) for name, fields in entries.items()}
+            msgspec.json.encode(servers)  # which refuses an escape for half a character
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise UsageError(f"{item.id}: {error}. Correct it.") from None
         return checked({"mcp": {"servers": servers}}, item.id)
