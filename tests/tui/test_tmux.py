@@ -27,7 +27,7 @@ def tmux(machine):
 
 
 def sees(tmux, words):
-    until(lambda: words in tmux("capture-pane", "-p"))
+    until(lambda: words in tmux("capture-pane", "-pJ"))
 
 
 @pytest.mark.parametrize("colour", [True, False])
@@ -35,7 +35,7 @@ def test_a_fusion_turn(machine, server, tmux, colour):
     machine.put({"calc.py": "wrong\n"})
     server.script("big", delegate(task("fix", ["calc.py"], checks=["grep right calc.py"])), "Hi.")
     server.script("small", write("calc.py", "right\x1b]2;owned\x07\n"))
-    tmux("send-keys", f"{'' if colour else 'NO_COLOR=1'} {COMMAND}; echo left $?", "Enter")
+    tmux("send-keys", f"{'' if colour else 'NO_COLOR=1'} {COMMAND} --cwd .; echo left $?", "Enter")
     sees(tmux, "Ask, or describe")
     tmux("send-keys", "Fix itx", "BSpace", " now", "Enter")
     sees(tmux, "Allow once")
@@ -52,6 +52,7 @@ def test_a_fusion_turn(machine, server, tmux, colour):
     tmux("send-keys", "C-d")
     sees(tmux, "left 0")
     sees(tmux, "atomic-agent --session")
+    sees(tmux, f"--workspace {machine.project}")
     assert server.sent("big")[0]["messages"][1]["content"].startswith("Fix it now\n")
     assert machine.tree()["calc.py"].startswith("right")
 
@@ -69,7 +70,7 @@ def test_an_outside_editor_and_a_window_closed_in_mid_turn(machine, server, tmux
     until(lambda: not machine.processes())
 
 
-def test_an_outside_editor_that_cannot_start_leaves_the_message(machine, tmux):
+def test_the_message_outlasts_an_editor_that_cannot_start_and_a_stray_byte(machine, tmux):
     machine.put({"edit": "no first line that names a program"})
     (machine.project / "edit").chmod(0o755)
     tmux("send-keys", f"EDITOR=./edit {COMMAND}", "Enter")
@@ -77,7 +78,8 @@ def test_an_outside_editor_that_cannot_start_leaves_the_message(machine, tmux):
     tmux("send-keys", "Written", "C-g")
     sees(tmux, "./edit failed")
     tmux("send-keys", " still")
-    sees(tmux, "│ Written still")
+    tmux("send-keys", "-H", "e9", "21")  # from a terminal that speaks Latin-1
+    sees(tmux, "│ Written still\ufffd!")
 
 
 def test_a_mistake_is_one_line(machine, tmux):
