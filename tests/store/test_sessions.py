@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.scripted import delegate, task, write
 
-from atomic_agent.core.events import ModelReplied, TurnStarted
+from atomic_agent.core.events import MessageAdded, ModelReplied, TurnStarted
 from atomic_agent.core.messages import Assistant, Usage
 from atomic_agent.store.sessions import Session, Sessions
 
@@ -113,3 +113,13 @@ def test_a_newer_version_is_refused_untouched(machine):
     before, ended = path.read_bytes(), machine.cli("sessions", "list")
     assert (ended.code, path.read_bytes()) == (2, before)
     assert "newer" in ended.err
+
+
+def test_what_was_added_before_any_request_can_be_listed_and_deleted(machine):
+    with closing(Sessions(str(machine.state))) as sessions:
+        log = sessions.open("early", str(machine.project))
+        log.append(MessageAdded("The output of the user's own command."))
+        assert listed(machine, "list") == ["early"]
+        log.append(TurnStarted("First"))
+        log.append(TurnStarted("Second"))
+        assert sessions.get("early").title == "First"

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from atomic_agent.core.errors import AgentError, UsageError
-from atomic_agent.core.events import Event, TurnFinished, TurnStarted
+from atomic_agent.core.events import Event, MessageAdded, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Usage
 from atomic_agent.core.text import line
@@ -35,10 +35,10 @@ MIGRATIONS = [
     ]
 ]
 ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)"
-TOUCH = (
-    "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)"
-    " ON CONFLICT (id) DO UPDATE SET updated = max(updated, excluded.updated)"
-)
+UNTITLED = "(no request yet)"
+TOUCH = f"""INSERT INTO sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+    SET updated = max(updated, excluded.updated),
+    title = CASE title WHEN '{UNTITLED}' THEN excluded.title ELSE title END"""
 SAID = """SELECT json_extract(
         CAST(body AS TEXT), CASE type WHEN 'model.replied' THEN '$.message.text' ELSE '$.text' END)
     FROM events WHERE session = ? AND type IN ('turn.started', 'message.added', 'model.replied')
@@ -193,7 +193,7 @@ class Sessions:
     def _append(self, name: str, workspace: str, log: Log, event: Event) -> None:
         database, now, charge = self.database, time.time(), charge_in(event)
         row = _row(name, len(log.events), now, event)
-        if not charge and not isinstance(event, TurnStarted | TurnFinished):
+        if not charge and not isinstance(event, TurnStarted | MessageAdded | TurnFinished):
             database.execute(ADD_EVENT, row)
             return
         with self.transaction():
@@ -202,6 +202,8 @@ class Sessions:
                 usage.book(database, charge.model, workspace, charge.usage, charge.cost_usd)
             elif isinstance(event, TurnStarted):
                 database.execute(TOUCH, [name, workspace, line(event.text[:999], 80), now, now])
+            elif isinstance(event, MessageAdded):  # it may come first, and has to be found again
+                database.execute(TOUCH, [name, workspace, UNTITLED, now, now])
             elif isinstance(event, TurnFinished) and event.solo_estimate_usd:
                 planner = next(
                     (it.model for it in log.turn()[:1] if isinstance(it, TurnStarted)), ""
