@@ -288,3 +288,10 @@ async def test_a_key_that_fills_a_variable_is_withheld_whatever_that_is_called(
     script = 'echo "refused $A_TOKEN" >&2'
     inside.cli("mcp", "add", "t", "-e", "A_TOKEN=${WORK}", "--", "sh", "-c", script)
     assert "refused [key withheld]" in inside.cli("mcp", "show", "t").err
+
+
+async def test_a_wrong_url_is_explained_and_not_repeated(inside, server, site):
+    for name, sse in (("a", False), ("b", True)):
+        add_server(str(inside.state), name, McpServer(url=f"{site.url}/?k=marker", sse=sse))
+    for result in await solo(server, use("mcp.a.write"), use("mcp.b.write")):
+        assert "(HTTP 404). Check its url" in result and "marker" not in result

@@ -31,6 +31,7 @@ from atomic_agent.core.messages import Image, Json
 from atomic_agent.core.text import gist, line
 from atomic_agent.core.tool import Output, ToolSpec
 from atomic_agent.knowledge.blocks import fit
+from atomic_agent.knowledge.secrets import masked
 from atomic_agent.store.config import McpServer
 from atomic_agent.store.state import make_private
 from atomic_agent.tools.documents import as_image
@@ -71,7 +72,7 @@ class Connection:
         self._scope, self._stop = anyio.CancelScope(), asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._client: Client | None = None
-        self._unauthorized = False
+        self._status = 0  # of the latest HTTP response
 
     @property
     def alive(self) -> bool:
@@ -192,7 +193,7 @@ class Connection:
             return
 
         async def note(response: httpx2.Response) -> None:
-            self._unauthorized = response.status_code == 401
+            self._status = response.status_code
 
         def http(**_: object) -> httpx2.AsyncClient:
             return httpx2.AsyncClient(
@@ -221,14 +222,20 @@ class Connection:
 
     def _explain(self, error: Exception) -> ToolError:
         cause = _first(error)
-        if self._unauthorized or isinstance(cause, AuthorizationRequiredError):
+        if self._status == 401 or isinstance(cause, AuthorizationRequiredError):
             self._stop.set()
             cure = f"The user can check its headers, or run: atomic-agent mcp login {self._name}"
             return ToolError(f"The MCP server {self._name} wants a login. {cure}")
         if isinstance(cause, ConnectionClosedError):
             self._stop.set()  # the next call starts it again
             return self._failure("stopped before it answered")
-        return self._failure(f"failed: {line(str(cause) or repr(cause), 500).rstrip('.')}")
+        said = line(str(cause) or repr(cause), 500).rstrip(".")
+        if self._client or self._stop.is_set():  # it had started
+            return self._failure(f"failed: {said}")
+        if self._entry.url:
+            said = f"HTTP {self._status}" if self._status >= 400 else masked(said)
+            return self._failure(f"could not be reached ({said}). Check its url, headers and sse")
+        return self._failure(f"could not start ({said}). Check its command and cwd")
 
     def _failure(self, what: str) -> ToolError:
         said = ""
