@@ -1,9 +1,11 @@
-"""The hosted Planner under load. The model and GitHub are scripted, so this is a simulation."""
+"""The hosted Planner under load. The model and GitHub are scripted, so this is a simulation.
+
+Give `large` or `crowds` to run only that part.
+"""
 
 import contextlib
-import json
 import signal
-import statistics
+import subprocess
 import sys
 import tempfile
 import threading
@@ -12,14 +14,22 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
+from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from support.browser import launch_chromium
+from support.desktop import send
 from support.github import GitHub
 from support.hosted import Hosted, append
+from support.large import CONVERSATIONS, FILES, STEPS
 from support.machine import Machine, until
 from support.postgres import Postgres, programs
 from support.scripted import Scripted, call
+from support.stopwatch import Stopwatch
+
+from atomic_agent.core.events import MessageAdded
+from atomic_agent.hosted.store import ROOM, Store
 
 DOCUMENTS = 200
 
@@ -73,56 +83,89 @@ def crowd(label, machine, servers, kill=False):
     assert right == DOCUMENTS
 
 
-def latencies(machine, hosted):
-    def median(action):
-        times = []
-        for number in range(15):
-            began = time.monotonic()
-            action(number)
-            times.append(time.monotonic() - began)
-        return f"{1000 * statistics.median(times):.0f} ms"
-
-    ada = hosted.sign_in()
-    for blocks in (10, 1500):
-        ada.create(
-            "\n\n".join(f"Block {it}, with **bold**. " + "word " * 25 for it in range(blocks))
-        )
-        with ada.http.stream("GET", f"/documents/{ada.document}/state") as reply:
-            frames = (json.loads(it[6:]) for it in reply.iter_lines() if it.startswith("data: "))
-
-            def edit(number, frames=frames):
-                ada.act("write", block=f"b{number}", text="More.")
-                next(it for it in frames if f"block/b{number}" in it["put"])
-
-            next(frames)
-            shown = median(edit)
-        print(f"{blocks} blocks: opening {median(lambda _: ada.state())}, edit to page {shown}")
-    machine.server.script("big")
-    fresh = [ada.at(hosted).create() for _ in range(15)]
-    turn = median(lambda it: (fresh[it].act("say", text="@planner hello"), ended(fresh[it])))
-    print(f"From a message to the end of a turn of one request: {turn}")
+def commit_many_files(machine):
+    """The Planner reads commits, so they need not be on the disk."""
+    lines = ["commit refs/heads/main", "committer A <a@example.com> 0 +0000", "data 0"]
+    for number in range(FILES):
+        text = f"value = {number}\n" * 20
+        path = f"package{number // 2000}/part{number // 50}/module{number}.py"
+        lines += [f"M 644 inline {path}", f"data {len(text)}", text]
+    machine.git("init", "-q", "-b", "main")
+    stream = "\n".join(lines).encode()
+    subprocess.run(["git", "fast-import", "--quiet"], input=stream, cwd=machine.project, check=True)
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+def large(machine, own):
+    commit_many_files(machine)
+    browser = own(launch_chromium(own.enter_context(sync_playwright())))
+    watch = Stopwatch(page := browser.new_page())
+    with watch.timed("Start-up"):
+        hosted = own(Hosted(machine, None, "--local", "."))
+        watch.server = psutil.Process(hosted.process.pid)
+    blocks = (f"Block {it}, with **bold**. " + "word " * 25 for it in range(1500))
+    small = hosted.owner().create("One.", "local").document
+    long = hosted.owner().create("\n\n".join(blocks), "local").document
+    store = Store(str(next(machine.state.rglob("plans.sqlite"))))
+    with contextlib.closing(store.sql):
+        for number in range(CONVERSATIONS):
+            store.create("local", f"Plan {number}")
+        for number in range(STEPS):
+            store.log(long, ROOM, MessageAdded(f"Message {number}. " * 10, "user"), "you")
 
-        def own(thing):
-            return stack.enter_context(contextlib.closing(thing))
+    with watch.timed("The list of 10,000 plans"):
+        page.goto(hosted.url)
+        watch.shows("a.item")
+    for name, document in (("one block", small), ("1,500 blocks and 5,000 messages", long)):
+        with watch.timed(f"Opening {name}"):
+            page.evaluate(f"location.hash = '#/d/{document}'")
+            watch.shows(".block", "One." if document == small else "Block 1499")
+        watch.keys(page.locator(".sheet textarea"), "in the plan")
+        with watch.timed("Saving a block"):
+            page.keyboard.press("Control+Enter")
+            watch.shows(".block", "Typing goes on")
+        watch.keys(page.locator("#message"), "in the chat")
 
-        machine, github = Machine(Path(folder).resolve(), own(Scripted())), own(GitHub())
-        began = time.monotonic()
-        alone = own(Hosted(machine, github))
-        print(f"Start-up: {time.monotonic() - began:.1f} s")
-        latencies(machine, alone)
+    page.evaluate(f"location.hash = '#/d/{small}'")
+    watch.shows(".ideas")
+    turns = {
+        "no tool": [],
+        "a read": [call("read_repository_file", path="package0/part0/module0.py")],
+        "a listing": [call("list_repository_tree", prefix="package99/")],
+        "a search with no match": [call("search_repository", terms="quokka")],
+        "a search that every file matches": [call("search_repository", terms="value")],
+    }
+    for number, (name, calls) in enumerate(turns.items()):
+        machine.server.script("big", *calls, f"Seen {number}.")
+        with watch.timed(f"A turn on 200,000 files, with {name}"):
+            send(page, "@planner look")
+            watch.shows(".reply", f"Seen {number}.")
+        page.locator(".activity").wait_for(state="detached")
+    print(f"  Memory: {watch.server.memory_info().rss >> 20} MiB")
+
+
+def crowds(machine, own):
+    github = own(GitHub())
+    with contextlib.closing(Hosted(machine, github)) as alone:
         crowd("SQLite, one process", machine, [alone])
-        alone.close()
-        if not programs():
-            return print("PostgreSQL is not installed.")
-        url = own(Postgres()).new_database()
-        pair = [own(Hosted(machine, github, DATABASE_URL=url)) for _ in range(2)]
-        crowd("PostgreSQL, two processes", machine, pair)
-        return crowd("PostgreSQL, one of two killed in mid-turn", machine, pair, kill=True)
+    if not programs():
+        return print("PostgreSQL is not installed.")
+    url = own(Postgres()).new_database()
+    pair = [own(Hosted(machine, github, DATABASE_URL=url)) for _ in range(2)]
+    crowd("PostgreSQL, two processes", machine, pair)
+    return crowd("PostgreSQL, one of two killed in mid-turn", machine, pair, kill=True)
+
+
+class Owner(contextlib.ExitStack):
+    def __call__(self, thing):
+        return self.enter_context(contextlib.closing(thing))
+
+
+def main(wanted):
+    for part in (large, crowds):
+        if part.__name__ in wanted or not wanted:
+            with tempfile.TemporaryDirectory() as folder, Owner() as own:
+                part(Machine(Path(folder).resolve(), own(Scripted())), own)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -77,6 +77,14 @@ def test_a_callback_needs_the_browser_that_began_it(team):
     assert first.http.get(callback.headers["location"]).status_code == 303
 
 
+def test_the_operator_is_told_why_github_refused_a_sign_in(team, monkeypatch):
+    monkeypatch.setattr(
+        team.github, "exchange", lambda _: {"error": "incorrect_client_credentials"}
+    )
+    assert team.sign_in().arrival.status_code == 400
+    assert "incorrect_client_credentials" in team.log
+
+
 def test_other_sites_and_host_names_are_refused(team):
     ada = team.sign_in()
     for headers in ({"origin": team.github.url}, {"host": "plan.example"}):

@@ -170,6 +170,7 @@ def test_a_user_without_access_sees_nothing(team, page):
 def test_local_needs_no_set_up(launch, page, machine):
     machine.put({"src/cart.py": "def total():\n    return 0\n", ".gitignore": "notes.txt\n"})
     machine.put({"notes.txt": "total: private\n"})
+    machine.put({f"many/{it:0200}": "common\nword\n" for it in range(900)})
     for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add a cart"]):
         machine.git(*command)
     hosted = launch("--local", ".", github=None, DATABASE_URL="mysql://the-projects-own")
@@ -182,6 +183,7 @@ def test_local_needs_no_set_up(launch, page, machine):
         call("repository_history", path="src"),
         call("read_repository_file", path="notes.txt"),
         call("list_pull_requests"),
+        call("search_repository", terms="word common", limit=1),
     ]
     machine.server.script("big", *reads, "Read.")
     page.goto(hosted.url)
@@ -190,8 +192,9 @@ def test_local_needs_no_set_up(launch, page, machine):
     button(page, "Draft the plan").click()
     button(page, "Send").click()
     expect(page.locator(".reply")).to_have_text("Read.")
-    tree, file, hits, log, ignored, pulls = machine.server.results("big")
+    tree, file, hits, log, ignored, pulls, common = machine.server.results("big")
     assert tree == '{"entries":["src/cart.py"],"truncated":false}'
     assert file.startswith("2\t    return 0\n")
     assert hits == '[{"path":"src/cart.py","matches":["1: def total():"]}]'
+    assert common == f'[{{"path":"many/{0:0200}","matches":["1: common","2: word"]}}]'
     assert "Add a cart" in log and "private" not in ignored and "local repository" in pulls

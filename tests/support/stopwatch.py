@@ -27,7 +27,7 @@ class Stopwatch:
         before = self._clocks()
         yield
         self.page.evaluate(NEXT_FRAME)
-        wall, server, page = (1000 * (b - a) for a, b in zip(before, self._clocks(), strict=True))
+        wall, server, page = self._since(before)
         print(f"  {label}: {wall:.0f} ms (CPU: server {server:.0f}, page {page:.0f})", flush=True)
 
     def keys(self, field, label):
@@ -35,7 +35,7 @@ class Stopwatch:
         self.page.evaluate(WATCH_KEYS)
         words, before = "Typing goes on, whatever else the page has to do.", self._clocks()
         self.page.keyboard.type(words, delay=30)
-        lags, used = self.page.evaluate("lags"), 1000 * (self._clocks()[2] - before[2]) / len(words)
+        lags, used = self.page.evaluate("lags"), self._since(before)[2] / len(words)
         print(
             f"  Key to frame, {label}: median {statistics.median(lags):.0f} ms, "
             f"95th percentile {statistics.quantiles(lags, n=20)[-1]:.0f} (CPU: page {used:.0f})"
@@ -48,7 +48,14 @@ class Stopwatch:
     def press(self, selector, text):
         self.page.locator(selector, has_text=text).first.dispatch_event("click")
 
+    def _since(self, before):
+        """Milliseconds of the clock, and of the server's and the page's CPU."""
+        *now, loaded = self._clocks()
+        start = before[:3] if loaded == before[3] else (*before[:2], 0)  # a new page counts from 0
+        return [1000 * (end - begin) for begin, end in zip(start, now, strict=True)]
+
     def _clocks(self):
         metrics = self._browser.send("Performance.getMetrics")["metrics"]
-        page = next(it["value"] for it in metrics if it["name"] == "ThreadTime")
-        return time.perf_counter(), sum(self.server.cpu_times()[:2]) if self.server else 0, page
+        page = {it["name"]: it["value"] for it in metrics}
+        server = sum(self.server.cpu_times()[:2]) if self.server else 0
+        return time.perf_counter(), server, page["ThreadTime"], page["NavigationStart"]

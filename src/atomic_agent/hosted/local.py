@@ -1,8 +1,9 @@
 """`hosted --local`: one person, and the repository in a folder."""
 
 import asyncio
+import contextlib
 import os
-import subprocess
+from asyncio.subprocess import DEVNULL, PIPE
 
 from atomic_agent.core.errors import ToolError, UsageError
 from atomic_agent.core.messages import Json
@@ -11,6 +12,7 @@ from atomic_agent.hosted.access import FILE_LIMIT, TOO_LARGE, Repository, User
 from atomic_agent.web.guards import Problem
 
 TIMEOUT = 15
+NAMES = 1 << 16  # bytes of matching files' names, after which a search stops
 
 
 class Folder:
@@ -41,14 +43,17 @@ class Folder:
         return _fields(await self._git("ls-tree", "-r", "-z", "--name-only", "HEAD")), False
 
     async def search(self, terms: list[str], limit: int) -> list[Json]:
-        patterns = [part for term in terms for part in ("-e", term)]
-        flags = ("-I", "-i", "-F", "-n", "-z", "--all-match", "--max-count=3", "--no-color")
-        hits: dict[str, list[str]] = {}
-        for row in (await self._git("grep", *flags, *patterns, "HEAD")).split(b"\n"):
+        grep = ["grep", "-I", "-i", "-F", "-z", "--no-color", "--no-full-name"]
+        grep += [part for term in terms for part in ("-e", term)]
+        names = _fields(await self._git(*grep, "-l", "--all-match", "HEAD", most=NAMES))
+        if not (paths := [it.removeprefix("HEAD:") for it in names[:limit]]):
+            return []
+        hits: dict[str, list[str]] = {it: [] for it in paths}
+        for row in (await self._git(*grep, "-n", "-m3", "HEAD", "--", *paths)).split(b"\n"):
             if len(parts := row.decode(errors="replace").split("\0", 2)) == 3:
                 path, number, text = parts
                 hits.setdefault(path.removeprefix("HEAD:"), []).append(f"{number}: {line(text)}")
-        return [{"path": path, "matches": found} for path, found in hits.items()][:limit]
+        return [{"path": path, "matches": found} for path, found in hits.items()]
 
     async def history(self, path: str, limit: int) -> list[Json]:
         keys, form = ("sha", "author", "date", "message"), "--format=%H%x00%an%x00%aI%x00%s"
@@ -59,17 +64,31 @@ class Folder:
     async def pull_requests(self, tool: str, arguments: Json) -> object:
         raise ToolError("This is a local repository, which has no pull requests.")
 
-    async def _git(self, *arguments: str) -> bytes:
+    async def _git(self, *arguments: str, most: int = 1 << 30) -> bytes:
+        """Its output. It is stopped once that has `most` bytes."""
         command = ["git", "--literal-pathspecs", "-C", self._root, *arguments]
         try:
-            done = await asyncio.to_thread(
-                subprocess.run, command, input=b"", capture_output=True, timeout=TIMEOUT
+            git = await asyncio.create_subprocess_exec(
+                *command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
             )
-        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        except (OSError, ValueError) as error:
             raise ToolError(f"git failed: {error}") from None
-        if done.returncode and done.stderr:  # grep exits with 1, in silence, if it finds nothing
-            raise ToolError(line(done.stderr.decode(errors="replace"), 300))
-        return done.stdout
+        assert git.stdout and git.stderr
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                try:
+                    return await git.stdout.readexactly(most)
+                except asyncio.IncompleteReadError as whole:
+                    complaint = await git.stderr.read()
+                    if await git.wait() and complaint:  # grep finds nothing in silence, with 1
+                        raise ToolError(line(complaint.decode(errors="replace"), 300)) from None
+                    return whole.partial
+        except TimeoutError:
+            raise ToolError(f"git took more than {TIMEOUT} s.") from None
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                git.kill()
+            await git.communicate()
 
 
 class Owner:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hashlib
+import logging
 import re
 import time
 from typing import Any
@@ -15,6 +16,7 @@ from authlib.integrations.httpx_client import AsyncOAuth2Client
 from cryptography.fernet import Fernet, InvalidToken
 
 from atomic_agent.core.messages import Json
+from atomic_agent.core.text import inert, line
 from atomic_agent.hosted.access import Repository, User
 from atomic_agent.hosted.github import DOWN, SIGN_IN, TIMEOUT, GitHub, Remote, client_options
 from atomic_agent.hosted.settings import GitHubSettings
@@ -29,6 +31,8 @@ RECENT = 15  # seconds for which an open page keeps its rights
 FAILED = "GitHub did not confirm the sign-in. Try again."
 
 _NAME = re.compile(r"(?:.*?[^/][/:])??([\w-]+/(?!\.\.?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
+
+logger = logging.getLogger(__name__)
 
 
 class SignIns:
@@ -152,7 +156,8 @@ class SignIns:
         try:
             async with self._client() as client:
                 token = dict(await client.fetch_token(self._exchange, **grant))
-        except OAuthError:
+        except OAuthError as error:  # such as incorrect_client_credentials, which is the operator's
+            logger.warning("GitHub refused a sign-in: %s", line(inert(str(error.error))))
             return None
         except (httpx2.HTTPError, ValueError):
             raise Problem(502, DOWN) from None

@@ -4,6 +4,7 @@ import { h } from "../../web/static/dom.js";
 import {
   badge,
   button,
+  counted,
   dialog,
   empty,
   field,
@@ -12,6 +13,9 @@ import {
   iconButton,
 } from "../../web/static/widgets.js";
 import { app, bar, call, LOCAL } from "./shell.js";
+
+const AT_FIRST = 20; // plans of each repository
+const unfolded = new Set();
 
 export function welcome(problem) {
   const onclick = () => sessionStorage.setItem("planner/return", location.hash);
@@ -81,6 +85,8 @@ function adding() {
 
 function shelf({ id, name, writable, documents }) {
   const remove = () => call("remove_repository", { repository: id }).then(loadHome);
+  const shown = unfolded.has(id) ? documents : documents.slice(0, AT_FIRST);
+  const unfold = () => (unfolded.add(id), app.redraw());
   const row = (it) =>
     h(
       "a.item",
@@ -101,7 +107,9 @@ function shelf({ id, name, writable, documents }) {
       writable && button([icon("plus"), "New plan"], () => create(id), "primary"),
       !LOCAL && iconButton("cross", `Remove ${name} from your list`, remove),
     ),
-    h(".list", documents.length ? documents.map(row) : h(".item.none", "No plans yet.")),
+    h(".list", shown.length ? shown.map(row) : h(".item.none", "No plans yet.")),
+    shown.length < documents.length &&
+      button(`Show all ${counted(documents.length, "plan")}`, unfold, "quiet"),
   );
 }
 
