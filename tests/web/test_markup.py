@@ -19,6 +19,7 @@ PIECES = [
     *"<>\"'&`*_[]()!|#:-\n \\\r\ufeff\u202e{}",
     *["<script>", "<img src=x onerror=y>", "![a](http://x/y)", "[a](JavaScript:b)", "[a](/b)"],
     *["<file:///a>", "[a](data:image/png;b)", "```python\n", '```x"y\n', "|a|\n|-:|\n", "def f"],
+    *["\n\n[a]: ", "- [x] "],
 ]
 hostile = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 
@@ -57,10 +58,26 @@ def test_code_is_coloured_and_a_huge_reply_is_whole():
     assert Parsed(markdown(huge)).text == huge
 
 
+def test_paths_and_products_keep_their_marks():
+    text = "pkg/__init__.py, 2*3*4 and src/*.py, lib/*.py"
+    assert Parsed(markdown(text)).text.strip() == text
+
+
+def test_a_checklist_has_boxes_and_a_definition_is_not_hidden():
+    shown = Parsed(markdown("- [ ] a\n- [X] b\n\n[c]: x (Also drop <b>it</b>)")).text
+    assert shown.split("\n")[1:] == ["☐ a", "☑ b", "", "[c]: x Also drop <b>it</b>"]
+
+
 def test_a_string_of_several_lines_is_coloured_in_a_diff():
     (file,) = Diff(unified("a.py", b'"""\nif\n"""\n', b'"""\nwhile\n"""\n')).shown["files"]
     changed = [it.text for it in file["rows"] if it.kind in ("removed", "added")]
     assert changed == [f'<span class="t-string">{it}</span>' for it in ("if", "while")]
+
+
+def test_code_after_the_end_of_a_docstring_is_not_coloured_as_its_text():
+    before = b'"""\none\ntwo\nthree\n"""\n'
+    (file,) = Diff(unified("a.py", before, before + b"raise\n")).shown["files"]
+    assert file["rows"][-1].text == '<span class="t-keyword">raise</span>'
 
 
 LINES = ["-- a/x\n", "++ b/x\n", "@@ -1 +1 @@\n", " \n", "\n", "same\n", "<b>\r\n", "open", "\0"]

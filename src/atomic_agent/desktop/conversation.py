@@ -1,6 +1,9 @@
 """An open conversation, with what the page needs on top of it."""
 
+import asyncio
 import os
+from collections import deque
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from atomic_agent.commands.attachments import Attachment, split
@@ -49,7 +52,8 @@ class Conversation:
         self.unread = False
         self.stale = False  # settings or keys have changed since its models were opened
         self._card: entries.Shown | None = None
-        self._diffs: dict[str, Diff] = {}  # the card's, and the latest that was opened
+        self._card_diff: Diff | None = None
+        self._opened = deque[Diff](maxlen=3)
         self.live.agent.log.subscribe(watch)
 
     @property
@@ -70,12 +74,12 @@ class Conversation:
         serving = any(it.status == "running" for it in self.live.agent.folder.background.list())
         return not (self.doing or self.attached or self.live.unsent or serving)
 
-    def open_diff(self, text: str) -> object:
-        self._diffs["opened"] = diff = Diff(text)
+    async def open_diff(self, read: Callable[[], str]) -> object:
+        self._opened.append(diff := await asyncio.to_thread(lambda: Diff(read())))
         return diff.shown
 
     def diff(self, id: str) -> Diff:
-        if found := [it for it in self._diffs.values() if it.id == id]:
+        if found := [it for it in (self._card_diff, *self._opened) if it and it.id == id]:
             return found[0]
         raise UsageError("That diff is no longer open. Open it again.")
 
@@ -83,10 +87,9 @@ class Conversation:
         live, status = self.live, self.live.status
         self.unread = False
         if not live.card:
-            self._card = None
-            self._diffs.pop("card", None)
+            self._card = self._card_diff = None
         elif not self._card or self._card["id"] != live.card.id:
-            self._card, self._diffs["card"] = entries.card(live.card)
+            self._card, self._card_diff = entries.card(live.card)
         window = f" of {tokens(status.window)}" if status.window else ""
         about = {
             "id": live.agent.session,

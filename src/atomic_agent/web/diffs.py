@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from html import escape
+from itertools import groupby
 
 from atomic_agent.commands.diffs import FileDiff, Row, file_diffs
 from atomic_agent.core.messages import Json
@@ -35,7 +36,8 @@ class Diff:
         parsed = _opening(self._parts[file], 2 + start + count)
         rows = parsed.rows[start : start + count]
         for at in range(0, len(rows), PAGE):
-            _colour(rows[at : at + PAGE], parsed.path)
+            for _, run in groupby(rows[at : at + PAGE], lambda it: it.kind == "hunk"):
+                _colour(list(run), parsed.path)
         return rows
 
 
@@ -71,11 +73,19 @@ def _about(part: str) -> Json:
 
 
 def _colour(rows: list[Row], path: str) -> None:
-    """Each side is coloured as one text, so that a string of several lines stays a string."""
     sides = [[it for it in rows if it.kind in ("same", kind)] for kind in ("removed", "added")]
-    lines = [highlighted("\n".join(it.text for it in side), path=path) for side in sides]
+    lines = [_side([it.text for it in side], path) for side in sides]
     for row in rows:
         row.text = escape(row.text)
     for side, its_lines in zip(sides, lines, strict=True):
         for row, html in zip(side, its_lines, strict=False):
             row.text = html
+
+
+def _side(lines: list[str], path: str) -> list[str]:
+    """As one text, so that a string of several lines stays a string.
+
+    If one is left open, the hunk may have begun inside it, and code would pass for its text.
+    """
+    *whole, probe = highlighted("\n".join([*lines, "", "x"]), path=path)
+    return [highlighted(it, path=path)[0] for it in lines] if "t-string" in probe else whole

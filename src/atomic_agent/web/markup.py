@@ -9,18 +9,21 @@ from html import escape
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
 from pygments.util import ClassNotFound
 
+from atomic_agent.commands.emphasis import spare_code
 from atomic_agent.core.text import inert
 
 MARKDOWN_LIMIT = 100_000  # characters; longer text is shown whole, but plain
 HIGHLIGHT_LIMIT = 40_000
 LONGEST_LINE = 1_000  # some lexers take quadratic time on a line
 
+_BOXES = {"[ ] ": "☐", "[x] ": "☑"}
 _STYLES = {
     token.Comment: "comment",
     token.Keyword: "keyword",
@@ -104,7 +107,27 @@ def _cell(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return f'<{cell.tag} class="{align}">' if align else f"<{cell.tag}>"
 
 
-_parser = MarkdownIt("js-default", {"html": False, "highlight": _fence, "maxNesting": 40})
+def _definition(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """Usually it is hidden. But people approve a plan by what they see of it."""
+    meta = tokens[index].meta
+    words = f"[{meta['label']}]: {meta['url']} {meta['title']}".strip()
+    return f'<p class="muted small">{escape(words)}</p>'
+
+
+def _ticks(state: StateCore) -> None:
+    for item, _, words in zip(state.tokens, state.tokens[1:], state.tokens[2:], strict=False):
+        box = words.type == "inline" and _BOXES.get(words.content[:4].lower())
+        if box and item.type == "list_item_open":
+            words.content = box + words.content[3:]
+            item.attrSet("class", "to-do")
+
+
+_parser = MarkdownIt(
+    "js-default", {"html": False, "highlight": _fence, "maxNesting": 40, "inline_definitions": True}
+)
+_parser.core.ruler.before("inline", "ticks", _ticks)
+_parser.add_render_rule("definition", _definition)
+_parser.use(spare_code)
 _parser.add_render_rule("link_open", _link)
 _parser.add_render_rule("image", _image)
 _parser.add_render_rule("th_open", _cell)

@@ -24,7 +24,7 @@ async def listing(desk: Desk, id: str) -> object:
 
 async def diff(desk: Desk, id: str, name: str) -> object:
     conversation = desk.conversation(id)
-    return await asyncio.to_thread(lambda: conversation.open_diff(conversation.live.diff(name)))
+    return await conversation.open_diff(lambda: conversation.live.diff(name))
 
 
 async def rows(desk: Desk, id: str, diff: str, file: Index, start: Index) -> object:

@@ -35,7 +35,7 @@ async def submit(desk: Desk, id: str, text: str) -> object:
         await _send(conversation, result.prompt)
     if result.text and not result.title:
         live.show(Note(result.text))
-    diff = conversation.open_diff(result.diff) if result.diff else None
+    diff = await conversation.open_diff(lambda: result.diff) if result.diff else None
     return {"result": replace(result, diff=""), "diff": diff, "session": session}
 
 

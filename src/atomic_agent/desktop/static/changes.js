@@ -57,6 +57,12 @@ function viewer({ id, busy }, set) {
     toast(await call(`changes/${name}`, { id, name: set.id }));
     refresh({ only: "changes/listing" }); // the diff is the same, and may be large
   };
+  const [label, kind] = {
+    applied: [[icon("undo"), "Undo"]],
+    undone: ["Apply again", "primary"],
+    kept: ["Apply", "primary"],
+    failed: ["Apply anyway", "danger"],
+  }[set.state];
   return [
     h(
       ".viewer-head",
@@ -69,11 +75,7 @@ function viewer({ id, busy }, set) {
           files && [counted(files.length, "file"), diffstat(files)],
         ),
       ),
-      set.state === "applied"
-        ? button([icon("undo"), "Undo"], run("undo"), "", { disabled: busy })
-        : button(set.state === "undone" ? "Apply again" : "Apply", run("apply"), "primary", {
-            disabled: busy,
-          }),
+      button(label, run(set.state === "applied" ? "undo" : "apply"), kind, { disabled: busy }),
     ),
     shown
       ? memo("diff", shown, () => diff(shown, rowsIn(id)))

@@ -138,6 +138,9 @@ function openTask(id, board, task) {
       attempt > 0 && `attempt ${attempt}`,
       tokens > 0 && counted(tokens, "token"),
     ].filter(Boolean);
+    const detail = checks // which show their own output
+      .reduce((text, it) => text.replace(`$ ${it.command}\n${it.output}`, ""), result?.detail ?? "")
+      .trim();
     const stop =
       ["waiting", "working", "checking"].includes(status) &&
       button("Stop this task", () => call("chat/stop", { id, task }), "danger");
@@ -151,8 +154,7 @@ function openTask(id, board, task) {
       card.files.length > 0 &&
         h("p.small", h("span.muted", "May change "), h("code", card.files.join(", "))),
       checkList(checks),
-      result?.detail &&
-        (status === "failed" ? problem(result.detail) : h("p.reason", result.detail)),
+      detail && (status === "failed" ? problem(detail) : h("p.reason", detail)),
       h(".transcript.worker", guarded(steps)),
     );
   };

@@ -68,7 +68,7 @@ export function models() {
   ];
 }
 
-export function providerForm() {
+function providerForm() {
   return form(
     ".fields",
     (fields) => act("models/add_provider", fields),
@@ -147,7 +147,7 @@ export function localModels() {
     const controls =
       download && !download.failed
         ? [
-            meter(`Downloading`, download.done, download.total),
+            meter("Downloading", download.done, download.total),
             iconButton("cross", `Pause the download of ${name}`, () =>
               act("local/cancel", { name }),
             ),

@@ -178,11 +178,14 @@ function servers() {
         form(
           ".fields",
           (fields) => act("servers/add", fields),
+          h(
+            ".wide",
+            field("Command or URL", "target", {
+              required: true,
+              placeholder: "notes-server --stdio",
+            }),
+          ),
           field("Name", "name", { required: true, placeholder: "notes" }),
-          field("Command or URL", "target", {
-            required: true,
-            placeholder: "notes-server --stdio",
-          }),
           field("Token, for a URL (optional)", "token", { type: "password" }),
           submitButton("Add server"),
         ),
