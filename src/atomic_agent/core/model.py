@@ -49,6 +49,15 @@ class ModelInfo(Struct, frozen=True):
     max_output: int | None = None
 
 
+class Rival(Struct, frozen=True):
+    """A token that the model might have written in the place of another."""
+
+    at: int  # characters into the reply
+    chosen: str
+    token: str
+    log_odds: float
+
+
 class Request(Struct, frozen=True):
     """One request. The fields after `tools` never change the prompt; adapters may ignore them."""
 
@@ -62,6 +71,8 @@ class Request(Struct, frozen=True):
     temperature: float | None = None
     effort: Effort | None = None
     memo: dict[Any, Any] | None = None  # the adapter's, kept from one step to the next
+    opening: str = ""  # of the reply, written for the model, which goes on from there
+    rivals: list[Rival] | None = None  # filled as the reply streams
 
 
 class TextChunk(Struct, frozen=True):
