@@ -181,6 +181,14 @@ def test_memory_is_listed_and_a_task_runs_while_the_app_is_open(machine, app, pa
     assert machine.processes() == []
 
 
+def test_the_worker_does_not_outlive_an_app_that_is_killed(machine, app):
+    app.call("tasks/work")
+    assert not app.call("tasks/listing")["unattended"]
+    app.process.kill()
+    app.process.communicate()
+    until(lambda: not machine.processes())
+
+
 def test_a_conversation_is_found_by_its_words_and_read_though_it_cannot_go_on(machine, app, page):
     machine.solo("The answer is Quokka.")
     machine.turn("--solo", prompt="Something else")

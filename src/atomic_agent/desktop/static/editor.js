@@ -69,7 +69,7 @@ function panel(id, { result, diff: changes }) {
 }
 
 async function send(id, text) {
-  if (!text.trim()) return;
+  if (!text.trim() && !app.state.about.attached.length) return;
   setText(id, "");
   try {
     await submit(id, text);
