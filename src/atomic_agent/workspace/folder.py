@@ -141,10 +141,15 @@ class Folder:
 
             run = in_place if grant.commands == "confined" else throwaway
             return await run(self, command, timeout, grant)
-        argv, environment = process.shell(command), self._environment() | process.UNATTENDED
+        argv = process.shell(command)
         if grant.hidden or grant.locked:
             argv = await self.walls.veiled(command, grant)
-        running = await process.start(argv, self.root, environment, tethered=True)
+        running = await self.start(argv)
         if grant.background:
             return await self.background.adopt(command, running)
         return await running.finish(timeout)
+
+    async def start(self, argv: list[str]) -> process.Running:
+        """Start a program here, unconfined. The caller has to `finish` it."""
+        environment = self._environment() | process.UNATTENDED
+        return await process.start(argv, self.root, environment, tethered=True)
