@@ -14,10 +14,12 @@ from pathlib import Path
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import ToolCall
 from atomic_agent.core.workspace import Grant
+from atomic_agent.fusion.checks import Checks
 from atomic_agent.gate.approvals import Approvals
 from atomic_agent.gate.dispatch import Gate, Toolbox
 from atomic_agent.gate.policy import Policy
 from atomic_agent.tools.files import Read
+from atomic_agent.workspace.diff import unified
 from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.folder import Folder
 from atomic_agent.workspace.history import change_set
@@ -38,7 +40,8 @@ async def measure(label, work, runs=30):
 
 async def commands(root, state, rung, runs):
     os.environ["ATOMIC_AGENT_CONFINEMENT"] = rung
-    folder = Folder(root, state, Log(), dict)
+    folder, policy = Folder(root, state, Log(), dict), Policy(root=root, state=state)
+    gate = Gate("worker", Toolbox([]), folder, lambda: policy, Approvals(Log(), None), Log())
 
     async def in_view():
         if (await folder.walls.rung()).name == rung:
@@ -46,12 +49,19 @@ async def commands(root, state, rung, runs):
                 return await view.run("true", 600, CONFINED)
         return None
 
+    async def checks(edits):
+        commands = [f"test -s new/{it}" for it in range(4)]
+        results = await Checks(folder, gate, Log(), {}, 600).run(commands, edits, None, "after")
+        assert all(it.passed for it in results), results
+
     await measure(f"{rung}: first command, with the probe", in_view, 1)
     if folder.walls.found.name == rung:
         await measure(f"{rung}: command in a new view", in_view, runs)
     else:
         print(f"  {rung} does not work here")
     if rung == "overlay" == folder.walls.found.name:
+        edits = {f"new/{it}": folder.history.blobs.add(b"%d" % it, 0o644) for it in range(1000)}
+        await measure("four checks of 1,000 new files", lambda: checks(edits), 5)
         await measure("auto mode's command", lambda: folder.run("true", 60, CONFINED))
     await folder.close()
 
@@ -94,7 +104,15 @@ async def workspace(base, count):
         await measure(f"apply and undo {size:,} new", round_trip, 5)
 
 
+async def diff():
+    old = [b"value_%d = 1\n" % number for number in range(40_000)]
+    new = [line if number % 10 else b"changed " + line for number, line in enumerate(old)]
+    print("A file of 40,000 lines")
+    await measure("diff, a tenth changed", lambda: unified("a", b"".join(old), b"".join(new)), 3)
+
+
 if __name__ == "__main__":
+    asyncio.run(diff())
     for count in (100, 50_000):
         with tempfile.TemporaryDirectory() as base:
             asyncio.run(workspace(Path(base).resolve(), count))

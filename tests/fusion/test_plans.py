@@ -319,6 +319,22 @@ def test_a_builds_output_does_not_crowd_out_a_stray_edit(machine, server):
         assert ": 50 files in build/x/, stray." in told
 
 
+def test_a_check_that_misses_a_secret_file_is_told_the_cure(machine, server):
+    machine.put({".env": "KEY=1"})
+    server.script("big", delegate(task("a", ["a"], checks=["cat .env"])))
+    server.script("small", write("a", "a"))
+    machine.turn()
+    assert "allow rule for fs.read" in server.results("big")[0]
+
+
+def test_a_file_that_a_traceback_names_is_shown_to_the_planner(machine, server):
+    machine.put({"a/calc.py": "the one", "b/calc.py": "another"})
+    server.script("big")
+    machine.turn(prompt=f'Why?\n  File "{machine.project}/a/calc.py", line 1')
+    told = server.sent("big")[0]["messages"][1]["content"]
+    assert "the one" in told and "another" not in told
+
+
 def test_slips_in_a_plan_cost_no_request(machine, server):
     tasks = [task(1, "a", checks="test -e a", after=None), task("b", [], after=[1])]
     server.script("big", call("fusion_delegate", tasks=json.dumps(tasks), checks=None))

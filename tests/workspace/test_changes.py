@@ -21,6 +21,7 @@ from atomic_agent.workspace import records
 from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.folder import Folder
 from atomic_agent.workspace.history import ChangeSet, History, change_set, key
+from atomic_agent.workspace.process import shell as shell_of
 
 paths = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/f", "n/'é x'", "n"])
 EDITS = [
@@ -70,9 +71,12 @@ def test_apply_gives_the_views_tree_and_undo_the_old_one(machine, monkeypatch, r
         with real.view() as view:
             for command in script:
                 await view.run(command, 60, Grant(commands="confined"))
-            listing = await view.trial(["/bin/sh", "-c", LISTING], 60, Grant(commands="confined"))
-            assert listing == await plain.run(LISTING, 60, Grant(commands="host"))
             made, dropped = harvest(view, real.history.blobs, everything, {}, set(), lambda _: True)
+            with real.view() as rebuilt:
+                rebuilt.put(made)
+                wanted = await plain.run(LISTING, 60, Grant(commands="host"))
+                for it in (view, rebuilt):
+                    assert await it.trial(shell_of(LISTING), 60, Grant()) == wanted
         await real.close()
         assert (snapshot(real.root), dropped) == (old, [])
         real.apply(change_set(baseline.changes(made), "Edits", "turn", "applied"))

@@ -38,3 +38,8 @@ def test_edits_all_over_a_long_file_are_just_those():
     old = [line for it in range(15_000) for line in (f"name {it}\n", "version 1\n")]
     new = [line if at % 10 != 1 else "version 2\n" for at, line in enumerate(old)]
     assert changed(old, new) == ["-version 1", "+version 2"] * 3000
+
+
+def test_a_name_cannot_add_lines_to_its_diff():
+    lines = unified("a\n+++ b/other", None, b"x\n").splitlines()
+    assert lines == ["--- /dev/null", '+++ "b/a\\n+++ b/other"', "@@ -0,0 +1 @@", "+x"]

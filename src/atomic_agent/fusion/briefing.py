@@ -39,7 +39,7 @@ async def briefing(
     told = "\n".join(earlier)
     parts = [part for part in parts if part not in told]
     room = NAMED_FILES
-    for path in named(request, files):
+    for path in named(request.replace(os.path.join(root, ""), " "), files):
         real = os.path.realpath(os.path.join(root, path))
         if gate.decide("fs.read", Intent("read", paths=(real,))).verdict != "allow":
             continue

@@ -31,16 +31,17 @@ Stage = Literal["before", "after", "combined", "applied"]
 READ_OUTPUT = 1 << 20
 KEPT_OUTPUT = 3000
 SHORT_OUTPUT = 1000
-# Some runners give each test a line, and name the failures nowhere else.
-PASSING = re.compile(
+# Passing tests and libraries' stack frames, which would push a failure out of the output's end.
+NOISE = re.compile(
     r"^(?:(?: *#.*\n)?[ \t]*ok \d+\b.*\n(?: +---\n(?: +\w+: .*\n){1,3} +\.\.\.\n)?"
     r"|[ \t]*(?:✓|✔|--- PASS:|=== RUN|ok +\t).*\n|PASS:? +\S+\n"
+    r"|[ \t]+at .*(?:/node_modules/|node:internal).*\n"
     r"|.*(?::PASS|\.\.\. ok| PASSED +\[ *\d+%\])\n)",
     re.MULTILINE,
 )
 WALLED_IN = re.compile(
     "network is unreachable|name resolution|could not resolve host|connection refused"
-    "|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS",
+    r"|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS|\B\.env\b",
     re.IGNORECASE,
 )
 # `pytest | tail` succeeds whatever the tests do, and the host shortens the output anyway.
@@ -49,7 +50,7 @@ CONFINED = ", while confined]"
 CURE = (
     "Checks are confined: no network, variables or .env, and no writes outside the workspace. "
     "If that is the cause, the user can save a named check under [checks.NAME] in config.toml, "
-    "with network = true and env."
+    "with network = true and env, or open a file to checks with an allow rule for fs.read."
 )
 MISSING = re.compile(
     r"bash: (?:line 1: )?([\w.+-]+): command not found|No module named (pytest)$", re.M
@@ -159,7 +160,7 @@ class Checks:
         if ran.code == 0:
             return CheckResult(check, True, "", seconds)
         ending = f"[Timed out after {timeout:g} s" if ran.code is None else f"[Exit code {ran.code}"
-        output = PASSING.sub("", ran.output) if len(ran.output) > SHORT_OUTPUT else ran.output
+        output = NOISE.sub("", ran.output) if len(ran.output) > SHORT_OUTPUT else ran.output
         ending += CONFINED if WALLED_IN.search(output) and not saved.network else "]"
         output = f"{tail(output.strip(), KEPT_OUTPUT)}\n{ending}".lstrip()
         return CheckResult(check, False, output, seconds)

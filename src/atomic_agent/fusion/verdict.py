@@ -12,7 +12,8 @@ from atomic_agent.core.text import listed
 from atomic_agent.workspace.entries import Blobs, Change, Entry
 
 TEST = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__|e2e)/"
+    r"(^|/)(tests?|__tests__|specs?|testdata|__snapshots__|__mocks__|e2e|cypress)/"
+    r"|\.(bats|feature|golden|snap)$"
     r"|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|[a-z](?-i:Tests?)\.\w+$",
     re.IGNORECASE,
 )

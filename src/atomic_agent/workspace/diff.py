@@ -1,5 +1,6 @@
 """Changes as a unified diff."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -57,6 +58,8 @@ def of_changes(changes: Iterable[Change], blobs: Blobs) -> str:
 
 
 def _head(path: str, old: object, new: object) -> str:
-    before = "/dev/null" if old is None else f"a/{path}"
-    after = "/dev/null" if new is None else f"b/{path}"
-    return f"--- {before}\n+++ {after}\n"
+    def side(name: str, content: object) -> str:
+        # A name with a line break in it could pose as lines of another file.
+        return "/dev/null" if content is None else name if name.isprintable() else json.dumps(name)
+
+    return f"--- {side(f'a/{path}', old)}\n+++ {side(f'b/{path}', new)}\n"
