@@ -232,3 +232,11 @@ def test_blocks_are_found_and_removed_among_pasted_text_that_resembles_them():
     messages = [User(f"{pasted}\n{rules}\n{blocks.block(blocks.PROFILE, 'x')}")]
     assert blocks.told(messages)['<project-rules file="a">'] == rules
     assert blocks.without_blocks(messages) == [User(pasted)]
+
+
+def test_a_link_that_leads_to_itself_stops_nothing(machine, server):
+    machine.put({"CLAUDE.md": "Tabs.", ".claude/skills/a/SKILL.md": "---\ndescription: d\n---\n"})
+    for name in ("AGENTS.md", ".claude/skills/b", ".claude/skills/a/c"):
+        (machine.project / name).symlink_to(machine.project / name)
+    assert machine.cli("skill", "project", "on").out.count(" trusted") == 2
+    assert machine.solo("Done.").code == 0 and "Tabs." in said(server.requests[-1])

@@ -17,7 +17,7 @@ import msgspec
 from atomic_agent.core.errors import AgentError
 from atomic_agent.importers.records import Kind, Part, Record, Secret, Server, Skill
 from atomic_agent.importers.secrets import is_secret, strays
-from atomic_agent.knowledge.paths import entries
+from atomic_agent.knowledge.paths import entries, listing, resolved
 from atomic_agent.knowledge.skills import skill_files
 
 TEXT_LIMIT = 64 << 20  # bytes of a file that is read whole, or of one record
@@ -37,37 +37,25 @@ def files(folder: str, *endings: str, depth: int = 0) -> Iterator[str]:
     for _ in range(depth + 1):
         # One that cannot be listed is yielded, so that reading it gets it named in the report.
         yield from (it for it in level if os.path.isdir(it) and not os.access(it, os.R_OK))
-        found = [(entry, real) for place in level for entry, real in _with_real_paths(place)]
+        found = [it for place in level for it in resolved(place, os.path.realpath(place))]
         level = []
         for entry, real in found:
             if entry.name[0] != "." and real not in seen:
                 seen.add(real)
-                if os.path.isdir(real) and entry.name != "node_modules":
+                if entry.is_dir() and entry.name != "node_modules":
                     level.append(entry.path)
-                elif entry.name.lower().endswith(endings) and os.path.isfile(real):
+                elif entry.name.lower().endswith(endings) and entry.is_file():
                     yield entry.path
 
 
-def _with_real_paths(folder: str) -> Iterator[tuple[os.DirEntry[str], str]]:
-    real = os.path.realpath(folder)
-    for it in _entries(folder):
-        yield it, os.path.realpath(it) if it.is_symlink() else os.path.join(real, it.name)
-
-
 def folders(folder: str) -> list[str]:
-    return [it.path for it in _entries(folder) if it.name[0] != "." and os.path.isdir(it.path)]
+    return [it.path for it in listing(folder) if it.name[0] != "." and it.is_dir()]
 
 
 def named(folder: str, *names: str) -> list[str]:
     """Those of these files that exist, in any letter case."""
     here = entries(folder)
-    return [it.path for name in names if (it := here.get(name.lower())) and os.path.isfile(it)]
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with contextlib.suppress(OSError), os.scandir(folder) as found:
-        return sorted(found, key=lambda entry: entry.name)
-    return []
+    return [it.path for name in names if (it := here.get(name.lower())) and it.is_file()]
 
 
 def part(kind: Kind, path: str, read: Callable[..., Iterable[Record]], *more: Any) -> Records:
@@ -281,6 +269,6 @@ def dotenv(path: str) -> Records:
         )
 
     yield from part("file", path, read)
-    for other in _entries(os.path.dirname(path)):
+    for other in listing(os.path.dirname(path)):
         if other.name.startswith(".env"):  # its backups too
             yield from secrets_in(other.path)

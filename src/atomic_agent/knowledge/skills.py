@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.workspace import within
-from atomic_agent.knowledge.paths import entries
+from atomic_agent.knowledge.paths import entries, resolved
 from atomic_agent.store.files import publish
 from atomic_agent.store.text import read_text
 
@@ -105,18 +105,21 @@ def contents(folder: str, boundary: str = "") -> list[tuple[str, str]]:
     Links that dangle, loop or lead out of `boundary` are left out.
     """
     files, seen, size, top = [], set(), 0, os.path.join(folder, "")
-    for place, folders, names in os.walk(top, followlinks=True):
-        real = os.path.realpath(place)
-        if real in seen or (boundary and not within(real, boundary)):
-            folders.clear()
+    waiting = [(top, os.path.realpath(folder))]
+    while waiting:
+        place, real = waiting.pop()
+        if real in seen:
             continue
         seen.add(real)
-        folders[:] = sorted(set(folders) - LEFT_OUT)
-        for path in (os.path.join(place, name) for name in sorted(set(names) - LEFT_OUT)):
-            out = boundary and os.path.islink(path) and not within(os.path.realpath(path), boundary)
-            if os.path.isfile(path) and not out:
-                files.append((path.removeprefix(top), path))
-                size += os.path.getsize(path)
+        found = [
+            (entry, target)
+            for entry, target in resolved(place, real)
+            if entry.name not in LEFT_OUT and (not boundary or within(target, boundary))
+        ]
+        waiting += [(entry.path, target) for entry, target in reversed(found) if entry.is_dir()]
+        for entry in (entry for entry, _ in found if entry.is_file()):
+            files.append((entry.path.removeprefix(top), entry.path))
+            size += entry.stat().st_size
         if size > FOLDER_LIMIT or len(files) > MOST_FILES:
             raise UsageError(
                 f"{folder} is too large for a skill: "

@@ -169,7 +169,7 @@ class Trust:
         digests = {}
         for name, other in contents(os.path.dirname(path), self.root):
             if other != path:
-                with open(other, "rb") as file:
+                with open(other, "rb", buffering=0) as file:
                     digests[name] = hashlib.sha256(file.read()).digest()
         return digests
 
