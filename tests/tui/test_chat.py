@@ -109,24 +109,25 @@ async def test_a_failure_names_its_cause_and_the_chat_goes_on(inside, server):
 
 async def test_the_users_own_command(inside, server):
     server.script("big")
-    async with terminal(workers=[], mode="plan") as user:
+    async with terminal((80, 40), workers=[], mode="plan") as user:
         await user.send("!echo shared-$((1+1)) | tee made.txt")
         await user.rests("│ shared-2")
         await user.send("!!echo private-$((1+1))")
         await user.rests("│ private-2")
         await user.send("!false")
         await user.rests("✗ You ran false")
-        await user.send("!sleep 300")
-        await user.sees("You ran sleep 300")
+        await user.send("!echo up-$((1+1)); sleep 300")
+        await user.sees("│ up-2", "esc stops")
         await user.press("escape")
-        await user.rests("✗ You ran sleep 300")
+        await user.rests("✗ You ran echo up", "│ up-2", "│ [Stopped]")
         await user.send("And now?")
         assert (await user.rests("Done.")).count("│ shared-2") == 1
         session = user.app.home.live.agent.session
     assert inside.tree() == {"made.txt": "shared-2\n"}
     assert not inside.running("sleep")
-    assert "shared-2" in str(asked(server)) and "private" not in str(asked(server))
-    async with terminal(session=session) as user:
+    told = str(asked(server))
+    assert "shared-2" in told and "up-2" in told and "private" not in told
+    async with terminal((80, 40), session=session) as user:
         await user.sees("│ shared-2", "✗ You ran false", "And now?", gone=["private"])
 
 
@@ -146,6 +147,10 @@ async def test_scrolling_back_holds_its_place_while_more_comes(inside, server):
         await user.pilot.resize_terminal(60, 20)
         await user.press(*["pagedown"] * 25)
         await user.sees("The end.", gone=["↓ more"])
+        await user.press("ctrl+home")
+        await user.sees("Atomic Agent")
+        await user.press("ctrl+end")
+        await user.sees("The end.")
 
 
 async def test_dragging_copies(inside, server):

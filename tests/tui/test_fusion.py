@@ -4,6 +4,8 @@ import pytest
 from support.scripted import Say, by_task, call, delegate, shell, task, write
 from support.terminal import terminal
 
+from atomic_agent.workspace.history import History
+
 FIXED = "def add(a, b):\n    return a + b\n"
 CHECK = "grep -q 'a + b' calc.py"
 
@@ -101,3 +103,16 @@ async def test_rejected_work_is_kept_and_can_be_applied_later(calc, server):
         await user.press("a")
         await user.sees("Applied calc.py.")
     assert calc.tree() == {"calc.py": FIXED}
+
+
+async def test_a_diff_that_takes_long_holds_up_no_key(calc, server, monkeypatch):
+    go, real = threading.Event(), History.diff
+    server.script("big", write("new.py", FIXED))
+    async with terminal(workers=[], mode="auto") as user:
+        monkeypatch.setattr(History, "diff", lambda *it: go.wait(60) and real(*it))
+        await user.send("Go")
+        await user.rests("Done")
+        await user.type("typing")
+        await user.sees("│ typing", gone=["return a + b"])
+        go.set()
+        await user.sees("return a + b")

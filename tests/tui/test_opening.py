@@ -2,6 +2,7 @@ import threading
 import tomllib
 
 import pytest
+from support.large import many_conversations
 from support.terminal import terminal
 
 from atomic_agent.knowledge.trust import Trust
@@ -154,3 +155,22 @@ async def test_help_lists_commands_and_keys(inside, snapshot):
         await user.send("/help")
         await user.sees("Commands and keys")
         assert user.steady == snapshot
+
+
+async def test_the_picker_searches_conversations_too_old_to_be_listed(inside):
+    many_conversations(inside, 201, turns=1, steps=0)
+    async with terminal() as user:
+        await user.send("/sessions")
+        await user.sees("the latest 200")
+        await user.send("conversation 0.")
+        await user.sees("Conversations", gone=["Search all", "the latest 200"])
+        await user.press("end", "enter")
+        await user.sees("Request 0 of conversation 0.", gone=["Conversations"])
+
+
+async def test_a_command_that_ends_while_the_program_does_is_no_error(inside):
+    async with terminal() as user:
+        await user.sees("Ask, or describe")
+    with user.app._context():
+        user.app.home.paint()
+    assert user.app.error is None

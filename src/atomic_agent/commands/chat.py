@@ -16,7 +16,7 @@ from atomic_agent.core.tool import Outcome
 from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
 
 OWN_COMMAND = "[The user ran a command.]\n"  # then the command, a blank line, and its output
-_FAILED = re.compile(r"\[(Timed out|Exit code -?\d+)\]")  # that output's last line
+_FAILED = re.compile(r"\[(Stopped|Timed out|Exit code -?\d+)\]")  # that output's last line
 
 
 class Base(Struct, tag_field="kind"):

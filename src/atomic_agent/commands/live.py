@@ -16,12 +16,12 @@ from atomic_agent.core import events as on
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.messages import Image
 from atomic_agent.core.tool import Intent
-from atomic_agent.core.workspace import Grant
 from atomic_agent.gate.policy import decide
 from atomic_agent.store.sessions import Sessions
-from atomic_agent.workspace import ripgrep
+from atomic_agent.workspace import process, ripgrep
 
 OWN_TIMEOUT = 3600.0
+FOLLOW = 0.2  # seconds between two looks at the output of the user's own command
 BUSY = "A turn or a command is running. Wait for it, or stop it first."
 UNFINISHED = "This turn has no end: it was interrupted, or it is running somewhere else."
 
@@ -178,20 +178,29 @@ class Live:
 
     async def _shell(self, command: str, shared: bool) -> None:
         withheld = self.agent.log.withheld  # it is shown as it will be once it is stored
+        running = await self.agent.folder.start(process.shell(command))
         call = Call("!", withheld(command))
         index = self.chat.add(call)
-        self._changed([index])
-        try:
-            ran = await self.agent.folder.run(command, OWN_TIMEOUT, Grant(commands="host"))
-            ending = "[Timed out]" if ran.code is None else f"[Exit code {ran.code}]"
-            output = withheld(ran.output.rstrip())
-            call.output = f"{output}\n{ending if ran.code != 0 else ''}".strip("\n")
-            call.outcome = "ok" if ran.code == 0 else "error"
-        finally:
-            call.outcome = call.outcome or "error"
+
+        def show(ending: str = "") -> None:
+            call.output = f"{withheld(running.capture.text()).rstrip()}\n{ending}".strip("\n")
             self._changed([index])
-        if shared:
-            self.agent.log.append(on.MessageAdded(f"{OWN_COMMAND}{command}\n\n{call.output}"))
+
+        async def follow() -> None:
+            while True:
+                show()
+                await asyncio.sleep(FOLLOW)
+
+        following, ending = asyncio.create_task(follow()), "[Stopped]"
+        try:
+            code = (await running.finish(OWN_TIMEOUT)).code
+            ending = "[Timed out]" if code is None else f"[Exit code {code}]" if code else ""
+        finally:
+            following.cancel()
+            call.outcome = "error" if ending else "ok"
+            show(ending)
+            if shared:
+                self.agent.log.append(on.MessageAdded(f"{OWN_COMMAND}{command}\n\n{call.output}"))
 
     def _fold(self, event: on.Event) -> list[int]:
         self._tally.take(event)

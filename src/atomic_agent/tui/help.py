@@ -14,7 +14,7 @@ KEYS = {
     "shift+tab": "Switch mode: default, auto, plan",
     "ctrl+t": "Open the Fusion board's tasks",
     "ctrl+o": "Unfold or fold all output; a click does one",
-    "pgup pgdn": "Scroll",
+    "pgup pgdn": "Scroll; ctrl+home and ctrl+end go to the ends",
     "@": "Complete a file's name",
     "!COMMAND": "Run it yourself; the model sees its output",
     "!!COMMAND": "The same, but the model sees nothing",

@@ -104,8 +104,9 @@ class Home(Screen[None]):
         self._stale = set()
         self._activity.redraw()
         self._status.redraw()
-        if isinstance(self.app.screen, Tasks):
-            self.app.screen.paint(self._spinner)
+        for screen in self.app.screen_stack:  # which is empty while the program ends
+            if isinstance(screen, Tasks):
+                screen.paint(self._spinner)
 
     def on_editor_sent(self, sent: Editor.Sent) -> None:
         text, live = sent.text, self.live
@@ -252,7 +253,8 @@ class Home(Screen[None]):
             hint, words = "", "Ctrl+C again quits"
         else:
             hint = "" if answering else "Tab goes to this card, to answer it."
-            words = "Type to steer the turn" if self.live.busy else "Ask, or describe a change"
+            steering = self.live.agent.busy
+            words = "Type to steer the turn" if steering else "Ask, or describe a change"
         self.editor.placeholder = words
         if self._card:
             self._card.hint = hint

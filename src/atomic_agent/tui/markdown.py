@@ -20,6 +20,7 @@ from atomic_agent.tui.lines import BLANK, Piece, hang, prose, render, wrap
 CODE, LINES = 10, 50  # lines in a piece of code, and of anything else
 COLOURED = 30 * CODE  # lines of code that are coloured as one text
 LIMIT = 20_000  # characters; a longer piece is shown as plain text
+LONGEST_LINE = 1000  # that is coloured: some lexers take quadratic time on a line
 
 _RULE = re.compile(r"[ :|-]+")  # under a table's heading
 _FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
@@ -95,11 +96,12 @@ def _code(block: list[str], width: int) -> Iterator[Piece]:
 
 @lru_cache(16)
 def _coloured(code: str, language: str) -> list[Text]:
-    whole = Text(f"{code}\n") if len(code) > 2 * LIMIT else _highlight(f"{code}\n", language)
-    return list(whole.split("\n", allow_blank=True))[:-1]
+    return list(_highlight(f"{code}\n", language).split("\n", allow_blank=True))[:-1]
 
 
 def _highlight(code: str, language: str) -> Text:
+    if len(code) > 2 * LIMIT or max(map(len, code.split("\n"))) > LONGEST_LINE:
+        return Text(code)
     coloured = Syntax(code, _lexer(language), theme="ansi_light").highlight(code)
     coloured.no_wrap = False
     return coloured
