@@ -13,6 +13,7 @@ from support.boundary import CONFINING, FULL, User, converse, force, snapshot
 from support.machine import COMMAND, Ended, until
 from support.scripted import call, delegate, shell, task, write
 
+from atomic_agent.core.errors import Refusal
 from atomic_agent.core.log import Log
 from atomic_agent.core.workspace import Grant
 from atomic_agent.workspace.confine import ladder
@@ -402,6 +403,23 @@ async def test_a_copy_is_reused_and_brought_up_to_date(inside, folder, rung):
         stamps.append(ran.output.split("\n"))
         inside.put({"changed": text})
     assert stamps[0][0] == stamps[1][0] and stamps[1][1:] == ["2changed", "same", ""]
+    for _ in range(3):
+        with folder.view() as view:
+            assert (await view.run("rm same", 60, CONFINED)).code == 0
+
+
+@pytest.mark.parametrize("rung", ["copy"])
+async def test_copies_do_not_fill_the_disk(inside, folder, rung):
+    inside.put({"a": ""})
+    with folder.view() as view:
+        await asyncio.gather(*(view.trial(["/bin/true"], 60, CONFINED) for _ in range(9)))
+        assert len(os.listdir(inside.state / "copies")) <= 4
+        inside.put({"data/sparse": ""})
+        os.truncate("data/sparse", shutil.disk_usage(".").total)
+        with pytest.raises(Refusal, match="leave out data"):
+            await view.run("true", 60, CONFINED)
+        without = Grant(commands="confined", hidden=(str(inside.project / "data"),))
+        assert (await view.run("ls", 60, without)).output == "a\n"
 
 
 async def test_where_nothing_confines(inside, monkeypatch):

@@ -8,8 +8,10 @@ import re
 import shutil
 import stat
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 
+from atomic_agent.core.errors import Refusal
 from atomic_agent.store.files import locked
 from atomic_agent.workspace import scratch
 from atomic_agent.workspace.entries import is_folder, make_readable
@@ -17,7 +19,7 @@ from atomic_agent.workspace.history import key
 from atomic_agent.workspace.layer import Layer
 
 Stamps = dict[str, int]  # by relative path, each folder before what it holds
-A_FOLDER, ABSENT = 0, -1
+A_FOLDER = 0
 POSIX = os.name == "posix"
 AWAY = (FileNotFoundError, NotADirectoryError, PermissionError)
 UNUSED_SECONDS = 7 * 86400
@@ -96,19 +98,24 @@ class Copy:
             scratch.remove(self.path)
             os.makedirs(self.path)
         present = _scan(self.path, ours=True)
-        if (sources, present) == (self._sources, self._copies):
-            return
         for path in present.keys() - sources.keys():
             scratch.remove(f"{self.path}/{path}")
-        known, copies = self._sources, self._copies
-        self._sources, self._copies, self._changed = sources, {}, True
-        for path, now in sources.items():
-            there = present.get(path, ABSENT)
-            if there == now == A_FOLDER or (known.get(path) == now and there == copies.get(path)):
-                self._copies[path] = there
-                continue
+        same = {
+            path: there
+            for path, there in present.items()
+            if (now := sources.get(path)) is not None
+            if now == there == A_FOLDER
+            or (now, there) == (self._sources.get(path), self._copies.get(path))
+        }
+        wanted = {
+            path: f"{layer.upper if path in own else layer.root}/{path}"
+            for path in sources
+            if path not in same
+        }
+        self._require_room(wanted)
+        self._sources, self._copies, self._changed = sources, same, bool(wanted)
+        for path, source in wanted.items():
             with contextlib.suppress(*AWAY):
-                source = f"{layer.upper if path in own else layer.root}/{path}"
                 scratch.remove(target := f"{self.path}/{path}")
                 self._transfer(source, target, path, self._root, self.path)
                 self._copies[path] = _stamp(os.lstat(target))
@@ -140,6 +147,18 @@ class Copy:
         if self._changed:
             with open(self._record, "wb") as file:
                 file.write(marshal.dumps((self._sources, self._copies)))
+
+    def _require_room(self, wanted: dict[str, str]) -> None:
+        sizes = Counter[str]()
+        for path, source in wanted.items():
+            with contextlib.suppress(*AWAY):
+                sizes[path.partition("/")[0]] += os.lstat(source).st_size
+        if sizes.total() > shutil.disk_usage(self.path).free // 2:
+            raise Refusal(
+                f"Commands run in a copy of the workspace here, whose {sizes.total() >> 20:,} MiB "
+                "would take over half of the free disk. Make room, or leave out "
+                f"{sizes.most_common(1)[0][0]} with a deny rule for fs.read."
+            )
 
     def _transfer(self, source: str, target: str, path: str, old: str, new: str) -> None:
         info = os.lstat(source)

@@ -5,6 +5,7 @@ the workspace afresh, as an overlay or as a copy, so it sees the workspace as it
 """
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -139,7 +140,8 @@ class View:
         from atomic_agent.workspace.copies import borrowed, relocated
 
         walls, root, git = self._real.walls, self.root, os.path.join(self.root, ".git")
-        with borrowed(walls.state, root, moved=not rung.full) as copy:
+        async with walls.copies, contextlib.AsyncExitStack() as stack:
+            copy = stack.enter_context(borrowed(walls.state, root, moved=not rung.full))
             # Only where nothing keeps the real repository read-only does a copy need its own.
             shared = rung is not NONE and os.path.exists(git)
             await _undisturbed(copy.fill, self._layer, hidden | {".git"} if shared else hidden)

@@ -27,6 +27,7 @@ DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 # Writes in its tree, which has to work; then reads and writes a file outside, which must not.
 CANARY = 'echo x >"$1" && ! (read _ <"$2") 2>/dev/null && { (echo x >"$2") 2>/dev/null; exit 0; }'
 PROBE_SECONDS = 30
+MOST_COPIES = 4  # in use at once, since each takes as much disk as the workspace
 STAGE = "/run/atomic-agent"
 
 
@@ -47,6 +48,7 @@ class Walls:
         self.state = state
         self.found: Rung | None = None
         self.failures: dict[str, str] = {}  # why each better rung did not work
+        self.copies = asyncio.Semaphore(MOST_COPIES)
         self._environment = environment
         self._launcher = Launcher()
         self._probing = asyncio.Lock()
