@@ -153,3 +153,12 @@ def test_a_file_is_offered_if_it_has_the_word_or_failing_any_its_letters(paths, 
 
     holding = [it for it in paths if word.casefold() in it.casefold()]
     assert sorted(offered(paths, word)) == sorted(holding or filter(in_order, paths))
+
+
+async def test_an_offer_ends_when_the_cursor_leaves_its_word(inside):
+    inside.put({"notes.txt": ""})
+    async with terminal() as user:
+        await user.type("/remember to read @no")
+        await user.sees("❯ notes.txt")
+        await user.press("home", "tab")
+        await user.sees("│ /remember to read @no ", gone=["notes.txt"])

@@ -27,7 +27,7 @@ class Composer(Vertical):
         self._search: Iterator[str | None] = iter(())
         self._searching: asyncio.Task[None] | None = None
         self._found: list[Row] = []
-        self._offered = ""  # the text that the rows are for
+        self._offered: tuple[str, str | None] = "", None  # the text and word that the rows are for
 
     def compose(self) -> ComposeResult:
         yield self._menu
@@ -38,8 +38,7 @@ class Composer(Vertical):
         self._offer()
 
     def on_text_area_selection_changed(self) -> None:
-        if self._menu.rows and self._mention() is None and not self.editor.text.startswith("/"):
-            self._close()
+        self._offer()
 
     def _close(self) -> None:
         self._found, self._search = [], iter(())
@@ -50,19 +49,19 @@ class Composer(Vertical):
         return completion.mention(self.editor.document[row][:column])
 
     def _offer(self, anew: bool = False) -> None:
-        if self.editor.text == self._offered and not anew:
+        text, word, earlier = self.editor.text, self._mention(), self._offered
+        if (text, word) == earlier and not anew:
             return
-        self._offered, word = self.editor.text, self._mention()
-        self._found, self._search = [], iter(())
-        if self.editor.recalled:
+        self._offered = text, word
+        if self.editor.recalled or (text == earlier[0] and word != earlier[1]):  # the cursor moved
             self._close()
         elif word is not None:
             self._listing = self._listing or asyncio.create_task(self._list_files())
-            self._search = self._files.matching(word)
+            self._found, self._search = [], self._files.matching(word)
             self._searching = asyncio.create_task(self._search_files(self._search))
-        elif completion.COMMAND.fullmatch(self._offered):
+        elif completion.COMMAND.fullmatch(text):
             self._listing = self._listing or asyncio.create_task(self._list_skills())
-            self._found = completion.commands(self._offered, self._skills)
+            self._found, self._search = completion.commands(text, self._skills), iter(())
             self._show()
         else:
             self._listing = None
