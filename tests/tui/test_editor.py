@@ -142,6 +142,7 @@ def test_the_best_file_is_offered_however_many_lesser_ones_come_before_it():
     paths = [*lesser, "a/b/c/myconfig.py", "a/b/c/Config.py", "config\x1b]2;owned\x07"]
     assert offered(paths, "conFig")[:3] == ["a/b/c/Config.py", "a/b/c/myconfig.py", "config/0.txt"]
     assert offered(paths, "c4999t") == ["config/4999.txt"]
+    assert offered(["a/b", "a.py"], "a") == ["a.py", "a/b"]
     assert offered(["b/a", "c", "a"], "") == ["a", "c", "b/a"]
 
 

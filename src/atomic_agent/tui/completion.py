@@ -36,25 +36,27 @@ class Files:
         and failing any, those with its letters in order.
         """
         word, found = word.casefold(), set[str]()
-        literal, name = re.escape(word), r"[^/\n]*$"
-        letters = re.escape(word[:1]) + "".join(
-            rf"[^{it}\n]*{it}" for it in map(re.escape, word[1:])
-        )
-        for pattern in (rf"{literal}(?<=[/\n]{literal}){name}", literal + name, literal, letters):
-            if found and pattern is letters:
-                return
-            search = re.compile(pattern, re.MULTILINE).finditer
-            for paths, folded in self._shards:
-                number, counted = -1, 0
-                for match in search(folded) if pattern is letters or word in folded else ():
-                    number += folded.count("\n", counted, match.start())
-                    counted = match.start()
-                    if paths[number] not in found:
-                        found.add(paths[number])
-                        yield paths[number]
-                    if len(found) == OFFERED:
-                        return
-                yield None
+        literal, name, letters = re.escape(word), r"[^/\n]*$", list(map(re.escape, word))
+        for pattern in (rf"{literal}(?<=[/\n]{literal}){name}", literal + name, literal):
+            yield from self._more(pattern, word, found)
+        if word and not found:
+            later = "".join(rf"[^{it}\n]*{it}" for it in letters[1:])
+            yield from self._more(letters[0] + later, "", found)
+
+    def _more(self, pattern: str, word: str, found: set[str]) -> Iterator[str | None]:
+        """A shard without `word` is passed over."""
+        search = re.compile(pattern, re.MULTILINE).finditer
+        for paths, folded in self._shards:
+            number, counted = -1, 0
+            for match in search(folded) if word in folded else ():
+                if len(found) == OFFERED:
+                    return
+                number += folded.count("\n", counted, match.start())
+                counted = match.start()
+                if paths[number] not in found:
+                    found.add(paths[number])
+                    yield paths[number]
+            yield None
 
 
 def mention(before: str) -> str | None:

@@ -22,6 +22,7 @@ def launch(**settings: Any) -> "Terminal":
     gc.freeze()
     gc.set_threshold(*gc.get_threshold()[:2], 10**9)  # the app does full collections in pauses
     gc.enable()
+    sys.setswitchinterval(0.001)  # a key waits this long for a busy thread, ten times or so
 
     async def run() -> None:
         if sys.platform != "win32":
