@@ -218,3 +218,26 @@ def test_version_1_opens_and_a_newer_one_is_refused_untouched(machine):
     with pytest.raises(AgentError, match="newer"):
         History(str(machine.state), str(machine.project)).undo()
     assert snapshot(store) == before
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=st.lists(st.tuples(st.sampled_from(["user", "view", "trial"]), edits), max_size=8))
+def test_a_reused_copy_always_starts_as_the_workspace(machine, monkeypatch, steps):
+    monkeypatch.setenv("HOME", str(machine.home))
+    host, look = Grant(commands="host"), f"{LISTING}; grep -ra . | sort"
+
+    async def check():
+        await force(machine, monkeypatch, "copy")
+        real = Folder(tempfile.mkdtemp(dir=machine.home), str(machine.state), Log(), dict)
+        await real.run("mkdir -p d/e; echo 1 | tee a d/a d/e/f", 60, host)
+        for who, command in steps:
+            with real.view() as view:
+                if who == "trial":
+                    await view.trial(shell_of(command), 60, Grant())
+                else:
+                    await (real if who == "user" else view).run(command, 60, host)
+            with real.view() as view:
+                assert await view.run(look, 60, Grant()) == await real.run(look, 60, host)
+        await real.close()
+
+    asyncio.run(check())
