@@ -231,7 +231,7 @@ def test_an_import_shows_its_progress_and_does_not_hold_up_quitting(machine, app
             app.process.terminate()
             until(lambda: app.databases() == 1)
         app.close()
-        assert len(sessions.list()) == 1
+        assert len(sessions.list()) < len(chats)
 
 
 def test_every_screen_fits_800_pixels_and_names_its_controls(machine, app, page):

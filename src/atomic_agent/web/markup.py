@@ -81,23 +81,21 @@ def _fence(code: str, language: str, _: str) -> str:
     return "\n".join(highlighted(code, language=language))
 
 
-def _is_link(url: str) -> bool:
-    return url.lower().startswith(("https://", "http://", "mailto:"))
-
-
 def _anchor(url: object) -> str:
+    """One that leads neither to the web nor to mail leads nowhere, but still tells its address."""
     address = escape(str(url))
+    if not address.lower().startswith(("https://", "http://", "mailto:")):
+        return f'<a title="{address}">'
     return f'<a href="{address}" title="{address}" target="_blank" rel="noopener noreferrer">'
 
 
 def _link(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    url = str(tokens[index].attrs["href"])
-    return _anchor(url) if _is_link(url) else "<a>"
+    return _anchor(tokens[index].attrs["href"])
 
 
 def _image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    url, label = str(tokens[index].attrs["src"]), escape(tokens[index].content or "untitled")
-    return f"{_anchor(url) if _is_link(url) else '<a>'}Image: {label}</a>"
+    image = tokens[index]
+    return f"{_anchor(image.attrs['src'])}Image: {escape(image.content or 'untitled')}</a>"
 
 
 def _cell(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
