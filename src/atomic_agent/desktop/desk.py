@@ -99,6 +99,7 @@ class Desk:
             raise UsageError("A turn is running there. Stop it first.")
         self._shut(name)
         self._new.pop(name, None)
+        self._chosen.pop(name, None)
         self.sessions.delete(name)
 
     def reconfigure(self) -> None:

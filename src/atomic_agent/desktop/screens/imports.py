@@ -24,9 +24,7 @@ async def run(desk: Desk, source: str, dry_run: bool, secrets: bool) -> object:
     loop = asyncio.get_running_loop()
 
     def tell(progress: Progress) -> None:
-        if (
-            desk.closed
-        ):  # the process would wait for this thread. The next import goes on from here.
+        if desk.closed:  # or the process would wait for this thread
             raise AgentError("The app has quit.")
         if progress.done % 20 == 0:
             desk.importing = progress
