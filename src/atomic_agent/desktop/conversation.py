@@ -36,7 +36,7 @@ class Conversation:
             desk.changed()
 
         def watch(event: on.Event) -> None:
-            if isinstance(event, on.TurnStarted):
+            if isinstance(event, on.TurnStarted | on.MessageAdded):
                 desk.relist()
             elif isinstance(event, on.ApprovalRequested):
                 desk.announce(name, "Waiting for your approval")
