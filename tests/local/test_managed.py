@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import sys
 import tarfile
 import tomllib
 import urllib.error
@@ -83,6 +84,24 @@ def test_the_default_fits_the_memory(tmp_path, monkeypatch, gib, here, chosen):
     for name in here:
         (tmp_path / "models" / f"{name}.gguf").touch()
     assert catalog.recommended(str(tmp_path)).id == chosen
+
+
+def test_the_users_own_files_are_listed_however_they_are_named(machine, site):
+    (folder := machine.state / "models").mkdir()
+    (folder / "folder.gguf").mkdir()
+    (folder / "unplugged.gguf").symlink_to(folder / "gone")
+    for name in ("My Model.GGUF", "Qwen3.5-4B.gguf"):
+        (folder / name).write_text("GGUF")
+    listed = json.loads(machine.cli("models", "list", "--json").out)[len(catalog.CATALOG) :]
+    assert [it["id"] for it in listed] == ["My Model", "Qwen3.5-4B"]
+    assert "Qwen3.5-4B.gguf" in machine.cli("models", "pull", "local/Qwen3.5-4B").out
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="it needs two cores")
+def test_the_server_gets_no_more_threads_than_it_may_run(own):
+    one = {min(os.sched_getaffinity(0))}
+    own.cli("models", "start", "mine", preexec_fn=lambda: os.sched_setaffinity(0, one))
+    assert {" ".join(it.cmdline()).count("--threads 1") for it in own.processes()} == {1}
 
 
 def test_runs_share_one_private_server_that_stays_warm(own):

@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+import sys
 from typing import Literal
 
 from msgspec import Struct
@@ -93,7 +95,7 @@ def folder(state: str) -> str:
 
 
 def weights(state: str, entry: Entry) -> str:
-    return os.path.join(folder(state), f"{entry.id}.gguf")
+    return os.path.join(folder(state), f"{entry.id}.gguf" if entry.repo else entry.file)
 
 
 def pulled(state: str, entry: Entry) -> bool:
@@ -102,15 +104,16 @@ def pulled(state: str, entry: Entry) -> bool:
 
 def entries(state: str) -> list[Entry]:
     """The catalogue, then every other GGUF file in the models folder."""
-    names = {it.removesuffix(".gguf") for it in glob.glob("*.gguf", root_dir=folder(state))}
-    own = sorted(names - {entry.id for entry in CATALOG})
-    return [*CATALOG, *(Entry(name, "Your own file", automatic=False) for name in own)]
+    ours = {f"{entry.id}.gguf" for entry in CATALOG}
+    names = sorted(set(glob.glob("*.[gG][gG][uU][fF]", root_dir=folder(state))) - ours)
+    own = [Entry(name[:-5], "Your own file", file=name, automatic=False) for name in names]
+    return [*CATALOG, *(entry for entry in own if pulled(state, entry))]
 
 
 def find(state: str, name: str) -> Entry:
-    known = entries(state)
-    for entry in known:
-        if entry.id.casefold() == name.casefold().removeprefix("local/"):
+    known, wanted = entries(state), re.sub("(?i)^local/", "", name)
+    for entry in sorted(known, key=lambda it: it.id != wanted):
+        if entry.id.casefold() == wanted.casefold():
             return entry
     raise UsageError(
         f"There is no local model {name}. Choose from {', '.join(it.id for it in known)}, "
@@ -126,6 +129,17 @@ def memory() -> int:
             return min(total, int(file.read()))
     except (OSError, ValueError):
         return total
+
+
+def processors() -> int:
+    """Those that this process may use, which in a container are fewer than it sees."""
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as file:
+            quota, period = map(int, file.read().split())
+    except (OSError, ValueError):
+        return count
+    return max(min(count, quota // period), 1)
 
 
 def fits(entry: Entry) -> bool:

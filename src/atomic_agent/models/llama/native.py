@@ -12,6 +12,7 @@ from pathlib import Path
 from atomic_agent.core.errors import ModelError, UsageError
 from atomic_agent.core.events import Notice
 from atomic_agent.core.log import Log
+from atomic_agent.models.llama.catalog import processors
 from atomic_agent.models.llama.download import download, progress
 from atomic_agent.models.llama.programs import features, inspect, run, unpack
 
@@ -83,7 +84,7 @@ async def _compile(archive: str, draft: Path) -> None:
     draft.mkdir()
     await unpack(archive, str(draft), "--strip-components=2", f"{ARCHIVE}/vendor/llama.cpp")
     await run("cmake", "cmake", "-S", source, "-B", build, *OPTIONS)
-    jobs = str(min(os.cpu_count() or 1, 8))
+    jobs = str(min(processors(), 8))
     await run("compiling", "cmake", "--build", build, "--target", "ggml", "-j", jobs)
     os.rename(f"{build}/bin", draft / "lib")
     shutil.rmtree(source)

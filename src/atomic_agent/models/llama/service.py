@@ -159,6 +159,9 @@ class Service:
             "--ctx-size": entry.slots * entry.context,
             "--cache-ram": catalog.memory() // 16 >> 20,
         }
+        # It counts the machine's cores, and threads that share one spend their time waiting.
+        if catalog.processors() < (os.cpu_count() or 1) and "LLAMA_ARG_THREADS" not in os.environ:
+            flags["--threads"] = catalog.processors()
         return ["--jinja", "--no-webui", *(str(it) for pair in flags.items() for it in pair)]
 
     def _complaint(self) -> str:
