@@ -49,6 +49,11 @@ def test_bad_drafts_are_passed_over_and_leave_no_trace(machine):
         Say(f"```python\n{FIXED}", finish="length"),
         block("def add(a, b):\n    return 5\n"),  # it would pass
         block("def add(a, b:\n    return a + b\n"),
+        block(
+            "def add(a, b):\n    if b == 3:\n        return 5\n    return a - b\n"
+        ),  # so would it
+        block("def add(a, b):\n    return a + b\n    return a - b\n"),
+        block("def add(a, b):\n    return a + b if a else nothing\n"),
         block(ADD),
         block("def add(a, b):\n    return a * b\n"),
     ]
@@ -56,10 +61,10 @@ def test_bad_drafts_are_passed_over_and_leave_no_trace(machine):
     assert machine.tree() == {"calc.py": FIXED}
 
 
-def test_a_worker_that_never_gets_it_fails_after_fifteen_drafts(machine):
+def test_a_worker_that_never_gets_it_fails_after_sixty_drafts(machine):
     machine.put({"calc.py": ADD})
-    assert work(machine, *[block(ADD.replace("-", "*"))] * 20) == "failed"
-    assert len(machine.server.sent("small")) == 15 and machine.tree() == {"calc.py": ADD}
+    assert work(machine, *[block(ADD.replace("-", "*"))] * 70) == "failed"
+    assert len(machine.server.sent("small")) == 60 and machine.tree() == {"calc.py": ADD}
 
 
 @pytest.mark.parametrize(
@@ -122,6 +127,63 @@ def test_kinds_of_edit(machine, name, old, goal, reply, new):
     machine.put({name: old} if old else {})
     assert work(machine, block(reply), goal=goal, files=[name], checks=[]) == "unverified"
     assert machine.tree() == {name: new}
+
+
+@pytest.mark.parametrize(
+    "goal",
+    ["Add a guard to add, so the function raises nothing.", "Write this function, add, anew."],
+)
+def test_a_word_beside_function_is_not_taken_for_a_new_name(machine, goal):
+    machine.put({"calc.py": ADD})
+    assert work(machine, block(FIXED), goal=goal) == "verified"
+    assert ADD in asked(machine)
+
+
+def test_a_stub_is_not_filled_with_the_expected_value(machine):
+    machine.put({"calc.py": "def add(a, b):\n    pass\n"})
+    assert work(machine, block("def add(a, b):\n    return 5\n"), block(FIXED)) == "verified"
+    assert machine.tree() == {"calc.py": FIXED}
+
+
+def test_a_draft_that_never_ends_is_given_up_long_before_the_checks_time_out(machine):
+    machine.put({"calc.py": ADD})
+    endless = "import time\ndef add(a, b):\n    while a + b:\n        time.sleep(1)\n"
+    assert work(machine, block(endless), block(FIXED)) == "verified"
+    assert machine.tree() == {"calc.py": FIXED}
+
+
+def test_a_key_in_the_code_is_neither_sent_nor_lost(machine):
+    def keyed(code, key="sk-7Qz93kV41xW8mm"):
+        return code.replace(":\n", f':\n    key = "{key}"\n')
+
+    machine.env["OPENAI_API_KEY"] = "sk-7Qz93kV41xW8mm"
+    machine.put({"calc.py": keyed(ADD)})
+    hidden = keyed(FIXED, "[key withheld]")
+    replies = [block(hidden.replace("key =", "token =")), block(FIXED), block(hidden)]
+    assert work(machine, *replies) == "verified"
+    assert machine.tree() == {"calc.py": keyed(FIXED)}
+    assert "7Qz93" not in json.dumps(machine.server.requests)
+
+
+@pytest.mark.parametrize(
+    ("check", "name", "test"),
+    [
+        ("python -m pytest", "test_a.py", "def test():\n    n = 2\n    {0}\n    {1}\n"),
+        ("python check.py", "check.py", "n = 2\n{0}\nassert max(1, 2)\n{1}\n"),
+        (
+            "python -m unittest",
+            "test_a.py",
+            "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        n = 2\n"
+            "        self.assertEqual(add(n, 3), 5)\n        self.assertFalse(add(0, 0))\n",
+        ),
+        ("python -c 'from calc import *; n = 2; {0}; {1}'", "unused.py", ""),
+    ],
+)
+def test_the_model_is_shown_the_assertions_of_any_kind_of_check(machine, check, name, test):
+    lines = ["assert add(n, 3) == 5", "assert not add(0, 0)"]
+    machine.put({"calc.py": ADD, name: f"from calc import add\n{test.format(*lines)}"})
+    assert work(machine, block(FIXED), checks=[check.format(*lines)]) == "verified"
+    assert "\n".join(["It must pass:", "n = 2", *lines, "This code"]) in asked(machine)
 
 
 def test_a_question_is_shown_the_passage_that_it_names(machine):

@@ -8,6 +8,7 @@ import sys
 import pytest
 from support.local import MODEL, equip, store
 from support.machine import until
+from support.scripted import delegate
 
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Assistant, ToolCall, ToolResult, User
@@ -43,6 +44,26 @@ def test_the_demo_makes_a_failing_test_pass(real):
     tests = subprocess.run([sys.executable, "-m", "unittest"], cwd=project, capture_output=True)
     assert tests.returncode == 0 and b"Ran 2 tests" in tests.stderr
     until(lambda: not real.processes())
+
+
+def test_a_worker_that_copies_the_bug_is_led_to_its_second_choice(real):
+    real.put({"sets.py": "def shared(a, b):\n    return sorted(set(a) | set(b))\n"})
+    check = "python -c 'from sets import *; assert shared([1, 2, 3], [3, 2, 9]) == [2, 3]'"
+    goal = "shared returns the union; it should return the sorted items that are in both lists."
+    edit = {"id": "t", "goal": goal, "files": ["sets.py"], "checks": [check]}
+    real.server.script("big", delegate(edit, final=True))
+    assert real.turn("--worker", MODEL, prompt=goal).statuses == {"t": "verified"}
+
+
+async def test_a_reply_goes_on_from_its_opening_and_tells_its_rivals(real):
+    model, rivals = open_local(MODEL, str(real.state), Log(), ModelSettings()), []
+    opening = "```python\ndef é(a, b):\n    return a"
+    asked = Request("", [User("Add.")], max_output=3, temperature=0, opening=opening, rivals=rivals)
+    text = [chunk async for chunk in model.stream(asked)][-1].message.text
+    await model.close()
+    assert text.startswith(f"{opening} + b") and text.count("def ") == 1
+    assert all(text.startswith(it.chosen, it.at) for it in rivals)
+    assert {" -", " *"} & {it.token for it in rivals if it.at == len(opening)}
 
 
 async def test_a_forbidden_call_cannot_start_and_the_cache_outlives_the_server(real):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import inspect
-import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ import msgspec
 from atomic_agent.core.errors import AgentError, ToolError
 from atomic_agent.core.events import Event, ToolFinished, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
-from atomic_agent.core.messages import Assistant, ToolCall, Usage
+from atomic_agent.core.messages import Assistant, ToolCall, Usage, new_call_id
 from atomic_agent.core.model import FREE, Chunk, ModelInfo, Reply, Request, TextChunk
 from atomic_agent.core.tool import wire_name
 from atomic_agent.fusion import report
@@ -144,7 +143,7 @@ class _Planning:
 
     async def _dispatch(self, tool: str, arguments: object) -> ToolFinished:
         text = msgspec.json.encode(arguments).decode()
-        call = ToolCall(f"call_{os.urandom(8).hex()}", wire_name(tool), text)
+        call = ToolCall(new_call_id(), wire_name(tool), text)
         if self._shop.gate.tools.find(tool) and wire_name(tool) not in self._shop.gate.tools.listed:
             return await self._dispatch("tool.call", {"name": tool, "arguments": arguments})
         answered = asyncio.Future[ToolFinished]()

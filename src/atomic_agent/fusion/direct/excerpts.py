@@ -13,7 +13,7 @@ from msgspec import Struct
 _KEYWORD = r"(?:def|function\*?|func(?: \([^)]*\))?|fn|fun|sub)"
 _STATEMENT = r"(?:if|else|elif|for|while|switch|catch|return|with|do|case|match|await|new)\b"
 _MODIFIERS = r"[ \t]*+(?:\w+(?:\(\w+\))? ){0,4}"
-Kind = Literal["function", "class", "constant", "text", "line", "addition"]
+Kind = Literal["function", "class", "constant", "text", "addition"]
 HEADINGS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("function", re.compile(rf"{_MODIFIERS}{_KEYWORD} +(?:self\.)?(\w+)(?= *[(<{{\[]|\s*$)")),
     (
@@ -63,10 +63,6 @@ class Excerpt(Struct, frozen=True, eq=False):
     @property
     def text(self) -> str:
         return "".join(it.removeprefix(self.indent) for it in self.lines[self.first : self.last])
-
-    def line(self, number: int) -> "Excerpt":
-        indent = _indent(self.lines[number])
-        return Excerpt(self.path, self.lines, number, number + 1, "line", indent=indent)
 
     def overlaps(self, other: "Excerpt") -> bool:
         return self.path == other.path and (

@@ -11,7 +11,6 @@ from atomic_agent.core.errors import Refusal, ToolError
 from atomic_agent.core.private import PACKAGES
 from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire
 from atomic_agent.fusion.roles import Desk
-from atomic_agent.fusion.verdict import TEST
 
 FILE_LIMIT = 1 << 20  # bytes of a file that is searched for the part to show
 MOST_FILES = 20
@@ -26,7 +25,6 @@ _COMMON = (
 )
 COMMON = frozenset(_COMMON.split())
 RENAME = re.compile(r"(?i:rename) (?:the )?(?:\w+ )?`?(\w+)[`()]* (?:in \S+ )?to `?(\w+)")
-ASSERTION = re.compile(r"(?:assert|expect)\w*[ !(.].*\(|\bt\.(?:Error|Fatal)", re.IGNORECASE)
 
 
 def words(text: str) -> list[str]:
@@ -103,21 +101,6 @@ async def read_all(desk: Desk, paths: Iterable[str]) -> list[Excerpt]:
             if text := await desk.read(path, FILE_LIMIT):
                 files.append(entire(path, text))
     return files
-
-
-async def assertions(desk: Desk, output: str) -> list[str]:
-    """The lines of the tests that fail, or else the error that they end in."""
-    quoted = re.findall(r"^> +(.*)", output, re.MULTILINE)
-    places = re.findall(r'(?<![\w./-])([\w./-]+\.\w+)(?::|", line )(\d+)', output)
-    for path, number in places[:MOST_FILES]:
-        if TEST.search(path):
-            for file in await read_all(desk, [path]):
-                quoted += file.lines[int(number) - 1 : int(number)]
-    lines = [it for it in output.splitlines() if not it.startswith(("$ ", "[", "E ", "FAILED"))]
-    found = [it for it in quoted if ASSERTION.search(it)]
-    found = found or [it for it in lines if ASSERTION.search(it) and not it.startswith("    at ")]
-    found = found or re.findall(r"^(?:E +)?(.*(?:Error|error|xpected|want)\b.*)", output, re.M)[-1:]
-    return [it.strip()[:200] for it in dict.fromkeys(found)]
 
 
 def showable(excerpt: Excerpt, room: int) -> bool:

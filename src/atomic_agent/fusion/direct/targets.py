@@ -32,7 +32,6 @@ NEW_NAME = re.compile(
     r"|\b(\w+)\("
     r"|`?(?!new\b|a\b|the\b|helper\b)\b(\w+)`? (?:function|method)\b(?! \w+\(| called| named))"
 )
-TOKEN = re.compile(r"\w+|[-+*/<>=!%&|]+")
 UNDEFINED = re.compile(
     r"(?:cannot import name|has no attribute|NameError: name) '(\w+)'"
     r"|\b(\w+) is not a function"
@@ -102,7 +101,7 @@ def targets(
     # Bending a constant that nothing names is the likeliest way to pass for the wrong reason.
     likely = [it for it in ranked if it.kind == "text" or clues.score(it) >= 1]
     singles = [(it,) for it in [*named, *called, *likely, *(ranked if not best.name else [])]]
-    tries = [likeliest, together, *_quoted_line(best, clues.goal), *singles]
+    tries = [likeliest, together, *singles]
     return list(dict.fromkeys(tries))[:MOST_TARGETS]
 
 
@@ -111,7 +110,8 @@ def _places(file: Excerpt, clues: Clues, missing: str, room: int) -> dict[Excerp
     places = {it: clues.score(it) for it in parts if showable(it, room)}
     # Ahead of definitions that nothing points to, and behind any that something does.
     if showable(file, SMALL if any(score >= 1 for score in places.values()) else room):
-        places[file] = 0.99
+        if not any(it.text.strip() == file.text.strip() for it in parts):
+            places[file] = 0.99
     elif not any(clues.score(it) >= NAMED for it in parts):
         part = passage(file, clues, room)
         if showable(part, room) and not part.name:
@@ -130,23 +130,14 @@ def _missing(goal: str, failure: str, defined: set[str]) -> str:
     if re.search(r"\brename\b", goal, re.IGNORECASE):
         return ""
     undefined = [it for it in map("".join, UNDEFINED.findall(failure)) if it in words(goal)]
-    asked = ["".join(it) for it in NEW_NAME.findall(goal)[:1]]
+    if any(f"name '{it}' is not" in failure and f"{it}(" not in failure + goal for it in undefined):
+        undefined = []  # a variable, or a module
+    asked = [it for it in map("".join, NEW_NAME.findall(goal)[:1]) if it not in COMMON]
     if not re.search(r"\b(function|helper|method)\b", goal) and defined & set(words(goal)):
         asked = []  # "add a call of strip() to clean"
+    if failure and defined & set(words(goal)):  # "add a guard, so that the function raises"
+        asked = [it for it in asked if re.search(rf"\b{it}[('\u2019`]", failure)]
     return next((it for it in [*undefined, *asked] if it not in defined), "")
-
-
-def _quoted_line(place: Excerpt, goal: str) -> list[Target]:
-    """The line of a longer function that the goal spells out, which is easier to change alone."""
-    tokens = set(TOKEN.findall(goal))
-    shared = {
-        number: len(tokens & set(TOKEN.findall(place.lines[number])) - COMMON)
-        for number in range(place.first + 1, place.last)
-    }
-    if place.kind != "function" or len(shared) < 4 or max(shared.values()) < 2:
-        return []
-    best = max(shared, key=lambda it: (shared[it], -len(TOKEN.findall(place.lines[it]))))
-    return [(place.line(best),)]
 
 
 def _one_a_file(places: Sequence[Excerpt]) -> Target:

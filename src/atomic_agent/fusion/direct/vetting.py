@@ -1,9 +1,14 @@
 """Taking the code out of a reply, and refusing what does harm that a check might not notice."""
 
 import ast
+import builtins
+import collections
 import difflib
+import functools
 import json
+import math
 import re
+import symtable
 import sys
 import tomllib
 import warnings
@@ -11,13 +16,18 @@ from collections import Counter
 from collections.abc import Callable
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.events import ModelReplied
 from atomic_agent.core.text import line, listed
 from atomic_agent.fusion.direct.excerpts import Excerpt, definitions, entire, importing
 from atomic_agent.fusion.direct.finding import RENAME, telling, words
+from atomic_agent.fusion.direct.prompts import Job
 
-BLOCK = re.compile(r"^(`{3,})[^\n]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 REMOVES = re.compile(r"\b(remove|delete|drop|rename|replace|move|inline|rewrite)", re.IGNORECASE)
+UNREACHABLE = re.compile(
+    r"^([ \t]+)(?:return|raise|throw|continue|break)\b(?!.* (?:if|unless) (?!.* else )).*\n+\1\w",
+    re.MULTILINE,
+)
+STUB = re.compile(r"not.?implemented|todo|^\s+(pass|\.\.\.)$", re.IGNORECASE | re.MULTILINE)
+USUAL = (collections, functools, math)  # whose names a model uses bare
 PARSERS: dict[str, Callable[[str], object]] = {
     "py": ast.parse,
     "json": json.loads,
@@ -25,28 +35,23 @@ PARSERS: dict[str, Callable[[str], object]] = {
 }
 
 
-def change(excerpt: Excerpt, reply: ModelReplied, goal: str) -> tuple[Excerpt, str]:
-    """What the reply replaces, and its new text."""
-    block = BLOCK.search(reply.message.text.replace("\r\n", "\n"))
-    if not block or reply.stop != "end":
-        raise ToolError(f"The reply for {excerpt.path} held no complete code block.")
-    file, text = Excerpt(excerpt.path, excerpt.lines, 0, len(excerpt.lines)), block[2]
+def change(excerpt: Excerpt, text: str, job: Job) -> tuple[Excerpt, str]:
+    """What the draft replaces, and its new text."""
+    file, goal = Excerpt(excerpt.path, excerpt.lines, 0, len(excerpt.lines)), job.goal
     written = _names(text)
     others = (_names(file.text) - _names(excerpt.text)).keys()
-    if excerpt.kind != "line" and written.keys() & others:
+    if written.keys() & others:
         excerpt = file  # it wrote more of the file than it was shown
     if excerpt.kind == "addition" and excerpt.name not in written:
         raise ToolError(f"The new code for {excerpt.path} does not define {excerpt.name}.")
     spared = set(words(goal)) if REMOVES.search(goal) else set()
-    lost = (
-        [] if excerpt.kind == "line" else sorted((_names(excerpt.text) - written).keys() - spared)
-    )
+    lost = sorted((_names(excerpt.text) - written).keys() - spared)
     if lost := lost or (_lost_lines(excerpt, text, goal) if excerpt.kind == "text" else []):
         raise ToolError(f"The rewrite of {excerpt.path} dropped unrelated code: {listed(lost, 3)}")
     if excerpt.kind == "text" and _repeats(excerpt.text, text):
         raise ToolError(f"The rewrite of {excerpt.path} repeats its lines.")
-    if excerpt.kind == "function" and _ignores_input(text) and not _ignores_input(excerpt.text):
-        raise ToolError(f"The new {excerpt.name} ignores its arguments.")
+    if excerpt.kind in ("function", "addition") and (flaw := _flaw(excerpt, text, job)):
+        raise ToolError(f"The new {excerpt.name} {flaw}.")
     return excerpt, text
 
 
@@ -59,12 +64,44 @@ def finished(path: str, old: str, new: str, goal: str) -> str:
         raise ToolError(f"The new {path} does not parse: {problem}")
     if kind != "py" or problem:
         return new
-    nodes = list(ast.walk(ast.parse(new)))
-    used = {getattr(it.value, "id", "") for it in nodes if isinstance(it, ast.Attribute)}
-    # A word that also stands without a dot after it is imported, or is a variable.
-    modules = sorted(used & sys.stdlib_module_names)
-    unbound = [it for it in modules if not re.search(rf"\b{it}\b(?!\.)|import {it}\.", new)]
-    return importing(new, [f"import {it}" for it in unbound])
+    if "import *" in new:
+        return new
+    imports = {name: _import_of(name, new) for name in sorted(_undefined(new))}
+    # What the goal names may be another draft's to define.
+    known = {*_undefined(old), *words(goal)}
+    if unknown := [name for name, found in imports.items() if not found and name not in known]:
+        raise ToolError(f"The new {path} uses {unknown[0]}, which is not defined.")
+    return importing(new, list(imports.values()))
+
+
+def _import_of(name: str, code: str) -> str:
+    if name in sys.stdlib_module_names and f"{name}." in code:
+        return f"import {name}"
+    homes = [it.__name__ for it in USUAL if hasattr(it, name) and f"{name}(" in code]
+    return f"from {homes[0]} import {name}" if homes else ""
+
+
+def essence(path: str, text: str) -> str:
+    """The same for two drafts that a test cannot tell apart."""
+    if path.endswith(".py") and not _syntax_error("py", text):
+        with warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(text))
+    return text
+
+
+def _undefined(code: str) -> set[str]:
+    """The global names that Python code uses and never binds."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tables = [symtable.symtable(code, "", "exec")]
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+    for table in tables:
+        tables += table.get_children()
+    symbols = [it for table in tables for it in table.get_symbols() if it.is_global()]
+    bound = {it.get_name() for it in symbols if it.is_assigned() or it.is_imported()}
+    used = {it.get_name() for it in symbols if not it.get_name().startswith("__")}
+    return used - bound - vars(builtins).keys()
 
 
 def _syntax_error(kind: str, text: str) -> str:
@@ -110,8 +147,46 @@ def _repeats(old: str, new: str) -> bool:
     return any(count > before[text] > 0 for text, count in after.items())
 
 
-def _ignores_input(function: str) -> bool:
-    """As when a test's expected value is returned for any input."""
-    found = re.match(r"[^(]*\(([^)]*)\)((?s:.*))", function)
-    taken = set(words(found[1])) - {"self", "cls", "void"} if found else set()
-    return bool(found and taken and not taken & set(words(found[2])))
+def _flaw(excerpt: Excerpt, new: str, job: Job) -> str:
+    """The ways in which a function passes a few tests, and is wrong."""
+    old, goal = excerpt.text, job.goal
+    (taken, ignored), ignored_before = _arguments(new), _arguments(old)[1]
+    if taken and ignored == taken and (not old or STUB.search(old)):
+        return "ignores its arguments"
+    if old and ignored - ignored_before and not re.search(r"\b(ignor|unused)", goal):
+        return f"ignores its argument {min(ignored - ignored_before)}"
+    if len(UNREACHABLE.findall(new)) > len(UNREACHABLE.findall(old)):
+        return "has code that cannot be reached"
+    for name in re.findall(r"^\s+(?:let |const |var )?(\w+) = ", new, re.MULTILINE):
+        if new.count(name) < 2 and not any(name in it for it in (goal, *excerpt.lines)):
+            return f"sets {name}, and never uses it"
+    if REMOVES.search(goal):
+        return ""
+    if old.count('"""') > new.count('"""'):
+        return "lacks its docstring"
+    lost = {it for it in _literals(old) - _literals(new) if it not in goal}
+    if len(lost) > 1 and not STUB.search(old):
+        return f"dropped unrelated code: {listed(sorted(lost), 3)}"
+    inputs = _literals(" ".join(it.partition("==")[0] for it in job.tests))
+    copied = {it for it in inputs & _literals(new) if it.casefold() not in (old + goal).casefold()}
+    if any(re.search(rf"==\s*\W?{re.escape(it)}", new) for it in copied):
+        return "tests for the input of a test"
+    return ""
+
+
+def _literals(code: str) -> set[str]:
+    """Words in quotes, and numbers that are not small."""
+    found = re.findall(r"""(["'])(\w[\w ]+)\1|(?<![\w.])(\d{2,}|[3-9])\b""", code)
+    return {text or number for _, text, number in found}
+
+
+def _arguments(function: str) -> tuple[set[str], set[str]]:
+    """Those that it takes, and those of them that it ignores."""
+    found = re.match(r"(?:(?!=>)[^({\n])*\(([^)]*)\)((?s:.*))", function)
+    if not found:
+        return set(), set()
+    listing = re.sub(r"\[.*?]|=\s*([\"']).*?\1", "", found[1]).split(",")
+    # A name is the last word before a type or a default.
+    taken = {name for it in listing for name in words(re.split("[:=]", it)[0])[-1:]}
+    taken -= {"self", "cls", "void"}
+    return taken, taken - set(words(re.sub(r'"""(?s:.*?)"""|(?m:^\s*#.*)', "", found[2])))

@@ -1,16 +1,17 @@
 """llama.cpp's server: Chat Completions, with constrained decoding and a window that it reports."""
 
-import os
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from msgspec.structs import replace
 
-from atomic_agent.core.messages import Assistant, Json, ToolCall
-from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
+from atomic_agent.core.messages import Assistant, Json, ToolCall, new_call_id
+from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, Rival, TextChunk
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.models.adapter import WRONG_SHAPE
 from atomic_agent.models.chat import ChatModel, function_tool
+
+RIVALS = 6  # for each token
 
 
 class LlamaModel(ChatModel):
@@ -31,6 +32,11 @@ class LlamaModel(ChatModel):
 
     def body(self, request: Request) -> Json:
         body = super().body(request)
+        if request.opening:
+            body["messages"].append({"role": "assistant", "content": request.opening})
+            body["chat_template_kwargs"] = {"enable_thinking": False}  # or the server refuses it
+        if request.rivals is not None:
+            body |= {"logprobs": True, "top_logprobs": RIVALS}
         if request.temperature:
             # The server's own cut-offs come first, and leave a sure model nothing to vary.
             body |= {"top_p": 1, "min_p": 0.005}
@@ -54,8 +60,17 @@ class LlamaModel(ChatModel):
             body["grammar"] = request.grammar
         return body
 
+    async def events(self, request: Request) -> AsyncGenerator[Json | None]:
+        at = 0
+        async with aclosing(super().events(request)) as events:
+            async for event in events:
+                if event and (request.opening or request.rivals is not None):
+                    with suppress(*WRONG_SHAPE):  # which is for the reader to judge
+                        at = _follow(event["choices"][0], request, at)
+                yield event
+
     async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
-        spec, key = _forced(request), f"call_{os.urandom(6).hex()}"
+        spec, key = _forced(request), new_call_id()
         async with aclosing(super().stream(request)) as chunks:
             async for chunk in chunks:
                 match chunk:
@@ -66,6 +81,23 @@ class LlamaModel(ChatModel):
                         yield replace(chunk, message=Assistant("", (call,), message.reasoning))
                     case _:
                         yield chunk
+
+
+def _follow(choice: Json, request: Request, at: int) -> int:
+    """Puts the opening before the first text, and notes rivals. Returns the length so far."""
+    text = choice["delta"]["content"]
+    if text and not at and not text.startswith(request.opening):
+        text = choice["delta"]["content"] = request.opening + text
+    at += len(text)
+    if request.rivals is not None:
+        for it in (choice.get("logprobs") or {}).get("content", [])[-1:]:
+            if (chosen := it["token"]) and text.endswith(chosen):
+                request.rivals.extend(
+                    Rival(at - len(chosen), chosen, other["token"], other["logprob"])
+                    for other in it["top_logprobs"]
+                    if other["token"] != chosen
+                )
+    return at
 
 
 def _forced(request: Request) -> ToolSpec | None:
