@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from atomic_agent.commands.chat import Call, Chat, Note, Reply, Said
@@ -49,6 +49,7 @@ def harmless(lines, width):
 
 
 @settings(max_examples=60)
+@example("a\n" * 40, "b\n" * 40, 24, False)
 @given(texts, texts, widths, st.booleans())
 def test_any_entry_fits_its_width_and_steers_nothing(one, other, width, unfolded):
     chat = Chat()

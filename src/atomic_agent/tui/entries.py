@@ -99,7 +99,7 @@ def _diff(diff: Diff, width: int, unfolded: bool, named: bool) -> list[Piece]:
     """`named`: the call above it has the file's name."""
     if not unfolded and len(diff) > DIFF and len(diff.files) > 1:
         names = [fit(width, *heading(file)) for file in diff.files[:DIFF]]
-        return [*names, folded(len(diff) - len(names))]
+        return [*names, folded(width, len(diff) - len(names))]
     count = min(len(diff), DIFF_LIMIT if unfolded else DIFF)
     pieces = [piece for index in range(named, count) for piece in diff.draw(index, width)]
     if unfolded:
@@ -107,7 +107,7 @@ def _diff(diff: Diff, width: int, unfolded: bool, named: bool) -> list[Piece]:
     lines = list(islice(drawn(*pieces), 2 * DIFF + 1))
     if len(lines) > 2 * DIFF:
         return [*lines[:-1], fit(width, ("… long lines (ctrl+o)", "dim"))]
-    return [*lines, *[folded(len(diff) - count)] * (len(diff) > count)]
+    return [*lines, *[folded(width, len(diff) - count)] * (len(diff) > count)]
 
 
 def _said(said: it.Said, width: int, unfolded: bool) -> list[Piece]:
@@ -117,7 +117,7 @@ def _said(said: it.Said, width: int, unfolded: bool) -> list[Piece]:
         words = head("\n".join(words.split("\n", SAID)[:SAID]), SAID * width)
     lines = prose(width - 2, words, "bold")
     if hidden > 0:
-        lines.append(folded(hidden))
+        lines.append(folded(width - 2, hidden))
     if said.images:
         lines.append(span((f"with {counted(said.images, 'image')}", "dim")))
     return hang(("▌ ", "cyan"), lines, ("▌ ", "cyan"))
@@ -160,7 +160,7 @@ def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Piece
         body = prose(width - 4, head(rows[0], room * width), look)
     else:  # the end is where errors are
         hidden = len(rows) - room if len(rows) > room + 1 else 0
-        body = [folded(hidden, "earlier line")] if hidden else []
+        body = [folded(width - 4, hidden, "earlier line")] if hidden else []
         shown = (row[:width].rstrip().expandtabs(4) for row in rows[hidden:])
         body += [fit(width - 4, (row, look)) for row in shown]
     return lines + hang(("  │ ", "dim"), body, ("  │ ", "dim"))

@@ -132,8 +132,8 @@ def hang(mark: Part, lines: Iterable[Piece], rest: Part | None = None) -> list[S
     )
 
 
-def folded(count: int, noun: str = "more line") -> Strip:
-    return span((f"… {counted(count, noun)} (ctrl+o)", "dim"))
+def folded(width: int, count: int, noun: str = "more line") -> Strip:
+    return fit(width, (f"… {counted(count, noun)} (ctrl+o)", "dim"))
 
 
 def keys(*pairs: tuple[str, str]) -> Text:
