@@ -3,7 +3,8 @@
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from atomic_agent.agent.turn import Turn
 from atomic_agent.core.errors import UsageError
@@ -26,6 +27,7 @@ from atomic_agent.models import registry
 from atomic_agent.models.pool import Pool
 from atomic_agent.store.approval_rules import RuleFiles
 from atomic_agent.store.config import McpServer, NamedCheck, load_config
+from atomic_agent.store.files import sole
 from atomic_agent.store.sessions import Sessions, new_id
 from atomic_agent.store.state import state_folder
 from atomic_agent.tools.files import Edit, Read, Search, Write
@@ -63,6 +65,8 @@ class Agent:
         checks: Mapping[str, NamedCheck] | None = None,
         mcp_servers: Mapping[str, McpServer] | None = None,
     ) -> None:
+        if not (budget is None or budget >= 0) or max_steps < 1:
+            raise UsageError("budget cannot be negative, and max_steps is at least 1.")
         self.root = existing_folder(os.fspath(workspace))
         self.state = os.path.realpath(state) if state else state_folder()
         self.config = load_config(self.state)
@@ -70,7 +74,7 @@ class Agent:
         self.budget = budget  # for each turn, in US dollars
         self.max_steps = max_steps
         self.checks = dict(checks or {})  # named checks beside the saved ones
-        self._mode = mode
+        self._mode = _known(mode)
         self.notices = [Notice(text, "warning") for text in repair(self.state)]
         secrets = registry.secrets(self.config, self.state)
         self.sessions = Sessions(self.state)
@@ -132,7 +136,7 @@ class Agent:
     @mode.setter
     def mode(self, mode: Mode) -> None:
         """It holds from the next call on, also in mid-turn."""
-        self._mode = mode
+        self._mode = _known(mode)
         self.log.append(ModeChanged(mode))
 
     @property
@@ -213,6 +217,7 @@ class Agent:
         return Policy(self._mode, level, rules, self.root, self._home, self.state)
 
     def _open_models(self, model: str | Model | None, workers: Sequence[str] | None) -> None:
+        workers = [workers] if isinstance(workers, str) else workers
         main, others = model, (self.config.workers or ()) if workers is None else workers
         if isinstance(main, str | None):
             told = Log()  # nobody listens yet, so what was chosen is said when the turn starts
@@ -236,6 +241,17 @@ class Agent:
 
     async def _supervise(self, asked: TurnStarted, resumed: bool) -> TurnFinished:
         self._require_idle()
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(sole(self.state, f"turn-{self.session.encode().hex()[:200]}"))
+            except BlockingIOError:
+                raise UsageError(
+                    f"Conversation {self.session} is in a turn elsewhere. "
+                    "Wait for that, or start a new conversation."
+                ) from None
+            return await self._see_through(asked, resumed)
+
+    async def _see_through(self, asked: TurnStarted, resumed: bool) -> TurnFinished:
         self._turn: Turn = Turn(self, asked)
         turn = conclude(self._turn.run(resumed), self.log, self.session, self.model)
         running = self._running = asyncio.create_task(turn)
@@ -247,3 +263,9 @@ class Agent:
             raise
         finally:
             self._running = None
+
+
+def _known(mode: Mode) -> Mode:
+    if mode not in get_args(Mode):
+        raise UsageError(f"There is no mode {mode!r}. Use {', '.join(get_args(Mode))}.")
+    return mode

@@ -42,6 +42,18 @@ def exclusive(state: str, name: str) -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
+def sole(state: str, name: str) -> Iterator[None]:
+    """As `exclusive`, but it raises `BlockingIOError` at once, and leaves no folder behind."""
+    make_private(folder := os.path.join(state, "locks", name))
+    with locked(folder, wait=False):
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+
+
+@contextlib.contextmanager
 def locked(folder: str, wait: bool = True) -> Iterator[None]:
     """Hold a folder's lock, which dies with its process. Raises `BlockingIOError` unless `wait`."""
     if sys.platform == "win32":
