@@ -139,6 +139,22 @@ def test_a_word_beside_function_is_not_taken_for_a_new_name(machine, goal):
     assert ADD in asked(machine)
 
 
+@pytest.mark.parametrize(
+    "goal", ["Don't touch mul(). Fix add.", "Fix add and leave `mul` as it is."]
+)
+def test_a_function_that_the_goal_spares_is_not_shown(machine, goal):
+    machine.put({"calc.py": f"{ADD}\n\n{MUL}"})
+    assert work(machine, block(FIXED), goal=goal) == "verified"
+    assert ADD in asked(machine) and len(machine.server.sent("small")) == 1
+
+
+def test_a_draft_that_drops_a_case_waits_for_one_that_keeps_it(machine):
+    guard = ":\n    if b is None:\n        return a\n"
+    machine.put({"calc.py": ADD.replace(":\n", guard)})
+    assert work(machine, block(FIXED), block(FIXED.replace(":\n", guard))) == "verified"
+    assert machine.tree() == {"calc.py": FIXED.replace(":\n", guard)}
+
+
 def test_a_stub_is_not_filled_with_the_expected_value(machine):
     machine.put({"calc.py": "def add(a, b):\n    pass\n"})
     assert work(machine, block("def add(a, b):\n    return 5\n"), block(FIXED)) == "verified"

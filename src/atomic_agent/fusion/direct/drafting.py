@@ -2,18 +2,21 @@
 
 import asyncio
 import contextlib
+import difflib
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from functools import partial
+
+from msgspec import Struct
 
 from atomic_agent.core.errors import ToolError
 from atomic_agent.core.model import Model
 from atomic_agent.fusion.direct import vetting
 from atomic_agent.fusion.direct.excerpts import Excerpt, spliced
 from atomic_agent.fusion.direct.prompts import Job
-from atomic_agent.fusion.direct.search import Search
+from atomic_agent.fusion.direct.search import Place
 from atomic_agent.fusion.direct.targets import Target
 from atomic_agent.fusion.roles import Desk
 from atomic_agent.loop.asking import ask
@@ -21,9 +24,16 @@ from atomic_agent.store.discreet import WITHHELD
 
 DRAFTS, UNCHECKED = 20, 5  # in each attempt, with a failing check and without
 CHECKING = 120  # seconds of checks, after which an attempt starts no more
+BRANCH = re.compile(r"\b(?:if|elif|except|catch)\b")
 LOOP = re.compile(r"\b(while|loop)\b|\bfor ?\(")  # of the kinds that may never end
 
 Files = dict[str, str]  # the new text of each file that a draft changes
+
+
+class Draft(Struct, frozen=True):
+    files: Files
+    loops: bool = False
+    doubtful: bool = False
 
 
 class Drafter:
@@ -39,7 +49,7 @@ class Drafter:
         self._job = job
         self._originals = originals
         asking = partial(ask, model, log=desk.log, meter=desk.meter)
-        self._order = _in_turn([{it: Search(it, job, asking) for it in place} for place in places])
+        self._order = _in_turn([Place(it, job, asking) for it in places])
         self._written: Files = {}
         self._tried: set[int] = set()
         self._slowest = 0.0  # seconds of a check
@@ -47,25 +57,37 @@ class Drafter:
 
     async def attempt(self) -> None:
         spent = 0.0
-        for searches in itertools.islice(self._order, DRAFTS if self._job.checked else UNCHECKED):
-            for files, loops in await self._draft(searches):
+        async with contextlib.aclosing(self._drafts()) as drafts:
+            async for draft in drafts:
                 began = time.monotonic()
-                if await self._passes(files, loops):
+                if await self._passes(draft):
                     return
                 if (spent := spent + time.monotonic() - began) > CHECKING:
                     return
         if self._problem and not self._tried:
             raise ToolError(self._problem)
 
-    async def _draft(self, searches: dict[Excerpt, Search]) -> list[tuple[Files, bool]]:
-        """The readings of the next draft that are sound and new, and whether each has a loop."""
+    async def _drafts(self) -> AsyncGenerator[Draft]:
+        """One attempt's. The kinds that most often pass wrongly come last."""
+        later = []
+        for place in itertools.islice(self._order, DRAFTS if self._job.checked else UNCHECKED):
+            for draft in await self._readings(place):
+                if draft.doubtful:
+                    later.append(draft)
+                else:
+                    yield draft
+        for draft in later:
+            yield draft
+
+    async def _readings(self, place: Place) -> list[Draft]:
+        """Those of the next draft that are sound and new."""
         found = []
         with self._noting():
-            parts = [await it.next() for it in searches.values()]
-            for texts in zip(*parts, strict=False):
+            for texts in await place.next():
                 with self._noting():
-                    if self._is_new(files := self._files(dict(zip(searches, texts, strict=True)))):
-                        found.append((files, any(map(LOOP.search, texts))))
+                    if self._is_new(files := self._files(texts)):
+                        doubtful = any(_doubtful(*it, place.forked) for it in texts.items())
+                        found.append(Draft(files, any(map(LOOP.search, texts.values())), doubtful))
         return found
 
     def _files(self, texts: dict[Excerpt, str]) -> Files:
@@ -103,11 +125,11 @@ class Drafter:
         self._tried |= {mark} if new else set()
         return new
 
-    async def _passes(self, files: Files, loops: bool) -> bool:
-        before = self._written
+    async def _passes(self, draft: Draft) -> bool:
+        before, files, loops = self._written, draft.files, draft.loops
         if loops and self._job.checked and not self._slowest:
             # To learn how long the checks take. The host has the unchanged tree's result by heart.
-            await self._passes({path: f"{self._originals[path]}\n" for path in files}, False)
+            await self._passes(Draft({path: f"{self._originals[path]}\n" for path in files}))
         await self._write(files)
         began = time.monotonic()
         try:
@@ -133,7 +155,14 @@ class Drafter:
             self._problem = self._problem or str(error)
 
 
-def _in_turn(places: list[dict[Excerpt, Search]]) -> Iterator[dict[Excerpt, Search]]:
+def _doubtful(excerpt: Excerpt, text: str, forked: bool) -> bool:
+    """Whether it drops a case, or is a second choice that changes the code in several places."""
+    matcher = difflib.SequenceMatcher(None, excerpt.text.splitlines(), text.splitlines())
+    scattered = sum(kind != "equal" for kind, *_ in matcher.get_opcodes()) > 1
+    return (forked and scattered) or len(BRANCH.findall(text)) < len(BRANCH.findall(excerpt.text))
+
+
+def _in_turn(places: list[Place]) -> Iterator[Place]:
     """The likeliest gets the first drafts, and then four in five."""
     likeliest, *others = places
     yield from [likeliest] * 2

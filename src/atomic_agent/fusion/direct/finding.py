@@ -25,6 +25,12 @@ _COMMON = (
 )
 COMMON = frozenset(_COMMON.split())
 RENAME = re.compile(r"(?i:rename) (?:the )?(?:\w+ )?`?(\w+)[`()]* (?:in \S+ )?to `?(\w+)")
+CLAUSE = re.compile(r"(?<=[.;,]) +| (?=(?:but|and|without) )")
+SPARES = re.compile(
+    r"^(and |but )?((keep|leave)\b.*\b(unchanged|untouched|alone|same|as\b)"
+    r"|(don't|do not|without) (touch|chang|modify|edit|break))",
+    re.IGNORECASE,
+)
 
 
 def words(text: str) -> list[str]:
@@ -44,7 +50,10 @@ class Clues:
     """What is known of a job, from the most telling to the least."""
 
     def __init__(self, goal: str, request: str = "", assertions: str = "", output: str = ""):
-        self.goal = goal
+        # "Leave parse unchanged" names what is not to be found.
+        self.goal = goal = (
+            " ".join(it for it in CLAUSE.split(goal) if not SPARES.search(it)) or goal
+        )
         weighted = [(goal, NAMED), (assertions, 2), (request, 1), (output, 0.5)]
         self._weights = [(set(words(text)), weight) for text, weight in weighted]
         self._text = "\n".join(text for text, _ in weighted)

@@ -62,9 +62,7 @@ def finished(path: str, old: str, new: str, goal: str) -> str:
     kind = path.rpartition(".")[2].casefold()
     if (problem := _syntax_error(kind, new)) and not (old and _syntax_error(kind, old)):
         raise ToolError(f"The new {path} does not parse: {problem}")
-    if kind != "py" or problem:
-        return new
-    if "import *" in new:
+    if kind != "py" or problem or "import *" in new:
         return new
     imports = {name: _import_of(name, new) for name in sorted(_undefined(new))}
     # What the goal names may be another draft's to define.
@@ -160,12 +158,10 @@ def _flaw(excerpt: Excerpt, new: str, job: Job) -> str:
     for name in re.findall(r"^\s+(?:let |const |var )?(\w+) = ", new, re.MULTILINE):
         if new.count(name) < 2 and not any(name in it for it in (goal, *excerpt.lines)):
             return f"sets {name}, and never uses it"
-    if REMOVES.search(goal):
-        return ""
-    if old.count('"""') > new.count('"""'):
+    if old.count('"""') > new.count('"""') and "doc" not in goal.casefold():
         return "lacks its docstring"
     lost = {it for it in _literals(old) - _literals(new) if it not in goal}
-    if len(lost) > 1 and not STUB.search(old):
+    if len(lost) > 1 and not STUB.search(old) and not REMOVES.search(goal):
         return f"dropped unrelated code: {listed(sorted(lost), 3)}"
     inputs = _literals(" ".join(it.partition("==")[0] for it in job.tests))
     copied = {it for it in inputs & _literals(new) if it.casefold() not in (old + goal).casefold()}
