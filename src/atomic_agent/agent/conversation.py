@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from atomic_agent.agent.turn import Turn
-from atomic_agent.core.errors import UsageError
+from atomic_agent.core.errors import Busy, UsageError
 from atomic_agent.core.events import Mode, ModeChanged, Notice, Role, TurnFinished, TurnStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Image
@@ -245,7 +245,7 @@ class Agent:
             try:
                 stack.enter_context(sole(self.state, f"turn-{self.session.encode().hex()[:200]}"))
             except BlockingIOError:
-                raise UsageError(
+                raise Busy(
                     f"Conversation {self.session} is in a turn elsewhere. "
                     "Wait for that, or start a new conversation."
                 ) from None

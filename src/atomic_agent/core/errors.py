@@ -9,6 +9,10 @@ class UsageError(AgentError):
     """Bad flags or configuration: trying again cannot help."""
 
 
+class Busy(UsageError):
+    """The conversation is in a turn elsewhere. Nothing was done."""
+
+
 class ModelError(AgentError):
     """A model request failed."""
 

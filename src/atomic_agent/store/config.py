@@ -121,11 +121,16 @@ def load_config(folder: str) -> Config:
 
 def set_value(folder: str, keys: list[str], value: Any) -> None:
     """Set one value, or with None remove it, keeping the user's comments and layout."""
+    set_values(folder, keys[:-1], {keys[-1]: value})
+
+
+def set_values(folder: str, keys: list[str], values: dict[str, Any]) -> None:
+    """Several of one table, in one pass over the file."""
     with exclusive(folder, "config"):  # or two changes at once could lose one
-        _set_value(os.path.realpath(config_path(folder)), keys, value)
+        _set_values(os.path.realpath(config_path(folder)), keys, values)
 
 
-def _set_value(path: str, keys: list[str], value: Any) -> None:
+def _set_values(path: str, keys: list[str], values: dict[str, Any]) -> None:
     import tomlkit
 
     try:
@@ -133,16 +138,17 @@ def _set_value(path: str, keys: list[str], value: Any) -> None:
     except ValueError as error:
         raise UsageError(f"{path}: {error}. Correct that line.") from None
     table: Any = document
-    for key in keys[:-1]:
-        if value is None and key not in table:
+    for key in keys:
+        if key not in table and all(it is None for it in values.values()):
             return
-        table = table.setdefault(key, tomlkit.table(is_super_table=key != keys[-2]))
+        table = table.setdefault(key, tomlkit.table(is_super_table=key != keys[-1]))
         if not isinstance(table, dict):
             raise UsageError(f"{key} is a value, not a table, in {path}.")
-    if value is None:
-        table.pop(keys[-1], None)
-    else:
-        table[keys[-1]] = value
+    for key, value in values.items():
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
     text = tomlkit.dumps(document)
     parse_config(text, f"{path} is left as it was")
     publish(path, text.encode())
