@@ -443,3 +443,13 @@ def test_importing_the_harness_loads_nothing_heavy():
     code = "import sys; from atomic_agent import Harness; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"jsonschema", "sqlite3", "pyqwest", "atomic_agent.agent", "genai_prices"}
+
+
+@pytest.mark.parametrize("error", [StopIteration(), TimeoutError(), KeyError("k")], ids=repr)
+async def test_any_exception_of_a_plain_tool_reaches_the_model(make, server, error):
+    def fail(arguments):
+        raise error
+
+    async with make(call("f"), tools=[HostTool("f", "Fail.", EMPTY, fail)]).session() as session:
+        await asyncio.wait_for(session.run("Go."), 20)
+    assert repr(error) in server.results("big")[0]

@@ -98,8 +98,15 @@ async def call(function: Callable[[], object]) -> object:
         value: object = function()
     else:
         loop = asyncio.get_running_loop()
-        value = await loop.run_in_executor(_THREADS, copy_context().run, function)
+        value = await loop.run_in_executor(_THREADS, copy_context().run, _plainly, function)
     return await value if inspect.isawaitable(value) else value
+
+
+def _plainly(function: Callable[[], object]) -> object:
+    try:
+        return function()
+    except StopIteration as error:  # as from `next`. No future can hold it, so ours would never end
+        raise RuntimeError(f"function raised {error!r}") from error
 
 
 def output(value: object) -> Output:
@@ -137,7 +144,10 @@ class Hosted(Tool[Json]):
             running.cancel()
         if running.cancelled():
             raise ToolError("The call was cancelled.")
-        return output(running.result())
+        try:
+            return output(running.result())
+        except OSError as error:  # the gate gives its message, and a timeout has none
+            raise ToolError(f"{self.spec.name} failed: {error!r}") from error
 
     def _forget(self, running: asyncio.Task[object]) -> None:
         self._calls.discard(running)
