@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-tools = ["read_plan", "grow"]
+tools = ["read_plan", "grow", *sys.argv[1:]]
 
 
 def send(**message):

@@ -4,12 +4,13 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.large import many_conversations
 from support.machine import until
 from support.protocols import Acp
-from support.scripted import Say, delegate, shell, task, write
+from support.scripted import Say, call, delegate, shell, task, write
 
 from atomic_agent.core.events import MessageAdded
 from atomic_agent.store.sessions import Sessions
@@ -112,3 +113,37 @@ def test_the_diffs_of_a_change_set_are_bounded(machine, server):
     (done,) = (it for it in updates if it.get("status") == "completed")
     shown = [it["path"].rpartition("/")[2][0] for it in done["content"] if it["type"] == "diff"]
     assert shown == ["f"] * 9
+
+
+def test_the_trust_card_withholds_keys_and_can_be_refused_for_good(machine, server):
+    key = machine.env["OPENAI_API_KEY"] = "sk-proj-7Qz93kV41xW8aB"
+    machine.put({"AGENTS.md": f"Use {key}."})
+    server.script("big", "One.", "Two.")
+    with closing(Acp(machine, "--solo")) as acp:
+        acp.choice = -1
+        for _ in range(2):
+            acp.open()
+            assert acp.turn("Go.")["stopReason"] == "end_turn"
+    (card,) = (it for it in acp.heard if it.get("method") == "session/request_permission")
+    assert "Use [key withheld]." in str(card) and key not in str(acp.heard)
+    assert "Use " not in str(server.requests[-1]["messages"][1:])
+
+
+def test_a_path_that_the_locale_cannot_spell_gets_its_cure(machine):
+    (folder := machine.project / "café").mkdir()
+    machine.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with closing(Acp(machine)) as acp:
+        for how in ("list", "new"):
+            assert "UTF-8 locale" in acp.open(how, cwd=str(folder))["message"]
+
+
+def test_sealed_offers_tools_whose_names_providers_would_refuse(machine, server):
+    names = ["a b", "a_b", "x" * 70, "x" * 71]
+    host = {"name": "host", "command": sys.executable}
+    host["args"] = [str(Path(__file__).with_name("host_tools.py")), *names]
+    host["env"] = [{"name": "LISTINGS", "value": str(machine.home / "listings")}]
+    server.script("big", *map(call, ["a_b", "a_b_2", "x" * 64, "x" * 58 + "_2"]))
+    with closing(Acp(machine, "--sealed", "-m", "lab/big")) as acp:
+        acp.open(mcpServers=[host])
+        assert acp.turn("Go.")["stopReason"] == "end_turn"
+    assert server.results("big") == [f"{it} ran" for it in names]

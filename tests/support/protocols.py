@@ -14,6 +14,7 @@ class Acp:
     def __init__(self, machine, *flags):
         self.process = machine.start("acp", *flags)
         self.heard = []
+        self.choice = 0  # which of a card's options it takes
         self.session = None
         self._folder = {"cwd": str(machine.project), "mcpServers": []}
         self._ids = itertools.count(1)
@@ -30,7 +31,7 @@ class Acp:
             if "id" in message:
                 outcome = {
                     "outcome": "selected",
-                    "optionId": message["params"]["options"][0]["optionId"],
+                    "optionId": message["params"]["options"][self.choice]["optionId"],
                 }
                 self.send({"id": message["id"], "result": {"outcome": outcome}})
         raise AssertionError(self.process.stderr.read())

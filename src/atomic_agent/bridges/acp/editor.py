@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -26,6 +26,8 @@ from atomic_agent.store.state import state_folder
 
 EDITORS_OWN = ("new", "sessions", "abort", "quit")  # the editor has buttons for these
 PAGE = 500
+
+C = TypeVar("C", bound=str)
 
 
 class Conversation:
@@ -118,25 +120,31 @@ class Conversation:
         trust = Trust(self.agent.state, self.agent.root)
         if asked or not (items := await asyncio.to_thread(trust.to_ask)):
             return
+        texts = (self.agent.log.withheld(f"{it.id}\n\n{it.text}") for it in items)
         call = {
             "toolCallId": f"trust-{os.urandom(4).hex()}",
             "title": "Trust this project's rules, skills and settings?",
-            "content": [wire.text_content(fenced(f"{it.id}\n\n{it.text}")) for it in items],
+            "content": [wire.text_content(fenced(it)) for it in texts],
         }
         self.send(call | {"sessionUpdate": "tool_call", "status": "pending"})
-        choices: dict[on.Choice, tuple[str, str]] = {
+        choices = {
             "rule": ("allow_always", "Trust them"),
             "reject": ("reject_once", "Not now"),
+            "never": ("reject_always", "No, and do not ask again"),
         }
         choice = await self._choose(call, choices)
         status = "completed" if choice == "rule" else "failed"
         self.send(call | {"sessionUpdate": "tool_call_update", "status": status})
         if choice == "rule":
             trust.grant(items)
+        elif choice == "never":
+            trust.decline()
         elif choice == "abort":
             raise asyncio.CancelledError
 
-    async def _choose(self, call: Json, choices: Mapping[on.Choice, tuple[str, str]]) -> on.Choice:
+    async def _choose(
+        self, call: Json, choices: Mapping[C, tuple[str, str]]
+    ) -> C | Literal["reject", "abort"]:
         """Anything but one of the choices, a client's error included, is no approval."""
         options = [{"optionId": key, "kind": it[0], "name": it[1]} for key, it in choices.items()]
         params = {"sessionId": self.agent.session, "toolCall": call, "options": options}
@@ -148,7 +156,8 @@ class Conversation:
             return "abort"
         match answer:
             case {"outcome": {"outcome": "selected", "optionId": chosen}}:
-                return next((it for it in choices if it == chosen), "reject")
+                for choice in (it for it in choices if it == chosen):
+                    return choice
             case {"outcome": {"outcome": "cancelled"}}:
                 return "abort"
         return "reject"

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from atomic_agent.bridges.acp.wire import BUSY, Bridge, chunk
 from atomic_agent.bridges.speech import BROKE_OFF
 from atomic_agent.core.errors import AgentError, UsageError
 from atomic_agent.core.messages import Json, User
-from atomic_agent.core.tool import ToolSpec
+from atomic_agent.core.tool import wire_name
 from atomic_agent.harness import Harness, HostTool, Part, Result, Session, TurnError
 from atomic_agent.store.config import McpServer
 from atomic_agent.store.discreet import server_keys
@@ -51,11 +52,13 @@ class Conversation:
 
     async def list_tools(self) -> None:
         """Only between turns: a turn keeps the tools that it began with."""
-        listed = [
-            (it, spec) for it, server in self._servers.items() for spec in await server.tools()
-        ]
-        self.session.tools = [self._hosted(server, spec) for server, spec in listed]
-        self._origins = {spec.name: f"mcp__{server}__{spec.name}" for server, spec in listed}
+        tools: dict[str, HostTool] = {}
+        for origin, server in self._servers.items():
+            for spec in await server.tools():
+                name, run = _free_name(spec.name, tools), partial(server.call, spec.name)
+                tools[wire_name(name)] = HostTool(name, spec.description, spec.parameters, run)
+                self._origins[name] = f"mcp__{origin}__{spec.name}"
+        self.session.tools = [*tools.values()]
 
     def updates(self, part: Part) -> Iterator[Json]:
         if part.type in ("text-delta", "reasoning-delta"):
@@ -82,10 +85,6 @@ class Conversation:
 
     def _call(self, kind: str, status: str) -> Json:
         return {"sessionUpdate": kind, "toolCallId": f"call-{self._calls}", "status": status}
-
-    def _hosted(self, server: str, spec: ToolSpec) -> HostTool:
-        run = partial(self._servers[server].call, spec.name)
-        return HostTool(spec.name, spec.description, spec.parameters, run)
 
 
 class Sealed(Bridge[Conversation]):
@@ -165,6 +164,15 @@ class Sealed(Bridge[Conversation]):
         except TurnError as error:
             return error.result
         return result
+
+
+def _free_name(name: str, taken: Container[str]) -> str:
+    """MCP allows names that providers do not, and two servers may use the same one."""
+    name = stem = re.sub(r"[^A-Za-z0-9_.-]", "_", name)[:64]
+    number = 1
+    while wire_name(name) in taken:
+        name = f"{stem[:58]}_{(number := number + 1)}"
+    return name
 
 
 def _options(conversation: Conversation) -> Json:

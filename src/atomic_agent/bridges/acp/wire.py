@@ -73,6 +73,9 @@ class Bridge(Generic[S]):
             return await method(msgspec.convert(params or {}, method.__annotations__["asked"]))
         except msgspec.ValidationError as error:
             raise RequestError(INVALID_PARAMS, f"Bad parameters for {name}: {error}") from None
+        except UnicodeEncodeError as error:
+            text = f"{error.object[-200:]!r} cannot be written in {error.encoding}."
+            raise RequestError(INVALID_PARAMS, f"{text} Start in a UTF-8 locale.") from None
         except (AgentError, OSError, sqlite3.Error) as error:
             code = INVALID_PARAMS if isinstance(error, UsageError) else INTERNAL_ERROR
             raise RequestError(code, str(error)) from None
