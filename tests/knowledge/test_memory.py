@@ -144,6 +144,7 @@ async def test_a_removed_fact_leaves_a_summary_too(inside, server, memory):
         ("aws", "AKIA" + "IOSFODNN7EXAMPLE"),
         ("db", "postgres://me:s3cret@db/app"),
         ("thing", "a8Kd93jfL20sk3Jd82kSl29dK1"),
+        ("thing", "kptNXlEsg820BvLZOMGPWFGM"),
         ("ssh", "-----BEGIN OPENSSH " + "PRIVATE KEY-----"),
     ],
 )

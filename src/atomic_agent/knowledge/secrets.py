@@ -39,7 +39,7 @@ def is_secret(key: str, value: str) -> bool:
     name = re.sub(r"[\W_]+", " ", key).casefold().strip()
     # Where a password is kept may be remembered.
     pointer = _REFERENCE.match(value) or re.match(r"(?i)(in|see|ask|kept|stored|from) ", value)
-    random = re.fullmatch(r"[A-Za-z0-9+_=]{24,}", value) and _switches(value) >= 6
+    random = re.fullmatch(r"[A-Za-z0-9+_=]{24,}", value) and _random(value, 6)
     commit = re.search(r"\b(commit|sha\d*|hash|rev|revision|id)\b", name)
     return bool((_NAMED.search(name) and not pointer) or (random and not commit)) or (
         holds_secret(key) or holds_secret(value)
@@ -48,7 +48,7 @@ def is_secret(key: str, value: str) -> bool:
 
 def random_words(text: str) -> list[str]:
     words = re.findall(r"(?<![\w+=-])[A-Za-z0-9+_=-]{20,}", text)
-    return [word for word in words if _switches(word) >= 4]
+    return [word for word in words if _random(word, 4)]
 
 
 def masked(command: str) -> str:
@@ -61,9 +61,13 @@ def masked(command: str) -> str:
     return command
 
 
-def _switches(word: str) -> int:
-    """Between digits and letters."""
-    return len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", word))
+def _random(word: str, switches: int) -> bool:
+    """Whether it goes between digits and letters that often, or few of its letters spell words."""
+    if len(re.findall(r"(?=\d[A-Za-z]|[A-Za-z]\d)", word)) >= switches:
+        return True
+    spelt = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z][aeiouy][a-z]?|(?<![^_-])[A-Z\d]+(?![^_-])", word)
+    cases = len(re.findall(r"[a-z]\d*[A-Z]", word))
+    return cases >= 2 and sum(map(len, spelt)) < 0.7 * sum(map(str.isalpha, word))
 
 
 def _unwordly(word: str) -> bool:
