@@ -240,3 +240,9 @@ def test_a_link_that_leads_to_itself_stops_nothing(machine, server):
         (machine.project / name).symlink_to(machine.project / name)
     assert machine.cli("skill", "project", "on").out.count(" trusted") == 2
     assert machine.solo("Done.").code == 0 and "Tabs." in said(server.requests[-1])
+
+
+@pytest.mark.parametrize("blank", ["", "\n", "\ufeff", " \r\n\r\n"])
+def test_a_blank_file_does_not_win(machine, trust, blank):
+    machine.put({"AGENTS.md": blank, "CLAUDE.md": "Be brief."})
+    assert [it.id for it in trust.items()] == ["CLAUDE.md"]

@@ -1,10 +1,13 @@
 import json
+import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 from support.scripted import by_task, call, delegate, shell, task, write
 
 from atomic_agent.knowledge.skills import instructions, parse_skill
-from atomic_agent.knowledge.trust import all_skills
+from atomic_agent.knowledge.trust import Trust, all_skills
 
 CLEAN = "---\nname: deploy\ndescription: Déploy: build, then upload\n---\nStep one.\n"
 
@@ -192,3 +195,46 @@ def test_withdrawn_trust_reaches_any_of_many_skills_and_one_that_the_user_invoke
 def test_an_escaped_emoji_is_one_character(machine):
     skill(machine, "bee", '---\ndescription: "Bees \\ud83d\\udc1d \\ud83d"\n---\n')
     assert listed(machine)["bee"]["description"] == "Bees 🐝 \ufffd"
+
+
+def test_a_skill_loaded_by_release_0_1_goes_when_a_fact_is_removed_with_the_trust(machine, server):
+    machine.put({".claude/skills/deploy/SKILL.md": CLEAN})
+    machine.cli("skill", "project", "on")
+    machine.cli("memory", "set", "editor", "Helix")
+    machine.solo(call("tool_view", name="deploy"))
+    with closing(sqlite3.connect(machine.state / "sessions.sqlite")) as database, database:
+        unmarked = "CAST(replace(CAST(body AS TEXT), ' project>', '>') AS BLOB)"
+        database.execute(f"UPDATE events SET body = {unmarked}")
+    machine.cli("skill", "project", "off")
+    machine.cli("memory", "remove", "editor")
+    machine.turn("--solo", "--continue")
+    before, after = map(said, server.sent("big")[-2:])
+    assert all(text in before and text not in after for text in ("Step one.", "Helix"))
+
+
+@pytest.mark.parametrize("change", ["edit", "add", "delete", "link"])
+def test_a_turn_reads_a_skills_other_files_only_if_they_have_changed(machine, monkeypatch, change):
+    folder = machine.project / ".claude/skills/deploy"
+    machine.put({f"{folder}/SKILL.md": CLEAN, f"{folder}/bin/run": "one", "other": "two"})
+    machine.cli("skill", "project", "on")
+    monkeypatch.setattr("atomic_agent.knowledge.paths.SETTLING", 0)
+
+    def trusted():
+        return [it.trusted for it in Trust(str(machine.state), str(machine.project)).current()]
+
+    assert trusted() == [True]
+    with monkeypatch.context() as patch:
+        patch.delattr("atomic_agent.knowledge.trust.contents")
+        assert trusted() == [True]
+    script = folder / "bin/run"
+    before = script.stat()
+    if change == "edit":  # with the size and the time that it had
+        script.write_text("two")
+        os.utime(script, ns=(before.st_atime_ns, before.st_mtime_ns))
+    elif change == "add":
+        script.with_name("more").touch()
+    else:
+        script.unlink()
+    if change == "link":
+        script.symlink_to(machine.project / "other")
+    assert trusted() == [False]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.workspace import shown, within
-from atomic_agent.knowledge.paths import entries
+from atomic_agent.knowledge.paths import entries, real_path
 from atomic_agent.store.text import SIZE_LIMIT, read_text
 
 # The first that a folder has is the only one that counts there.
@@ -27,7 +27,7 @@ def winners(root: str, folder: str = "") -> list[str]:
         entry = here.get(outer)
         if entry and inner:
             entry = entries(entry.path).get(inner)
-        if entry and entry.is_file() and entry.stat().st_size:
+        if entry and entry.is_file() and not _blank(entry):
             return [shown(entry.path, root)]
     if folder or ".cursor" not in here:
         return []
@@ -79,11 +79,18 @@ def rules_text(root: str, name: str, closed: Callable[[str], bool]) -> str:
 
 def project_text(path: str, root: str) -> str:
     """A file that came with the project, and so may be a link to anything."""
-    if not within(os.path.realpath(path), root):
+    if not within(real_path(path, root), root):
         raise UsageError(
             f"{shown(path, root)} is a link that leads out of the project. Copy it in."
         )
     return (read_text(path) or "").strip()
+
+
+def _blank(entry: os.DirEntry[str]) -> bool:
+    """Editors leave a line end or a BOM in a file that was emptied."""
+    with suppress(UsageError):
+        return entry.stat().st_size < 100 and not (read_text(entry.path) or "").strip()
+    return False
 
 
 def _imports(

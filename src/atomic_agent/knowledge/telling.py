@@ -60,7 +60,8 @@ class Telling:
             with contextlib.suppress(ModelError):  # the request will meet it again, and retry
                 await self._model.ready()
                 await window_of(self._model)
-        messages = self._trusted(self._forgotten(Transcript(self._log).update().messages))
+        messages: Sequence[Message] = Transcript(self._log).update().messages
+        messages = self._trusted(blocks.told(messages), self._forgotten(messages))
         self._read = len(self._log.events)
         if request is None:
             self._rewrite(messages, messages, RESTORED)
@@ -127,8 +128,8 @@ class Telling:
                 return self._rewrite(messages, kept, REMOVED)
         return messages
 
-    def _trusted(self, messages: Sequence[Message]) -> Sequence[Message]:
-        told = blocks.told(messages)
+    def _trusted(self, told: dict[str, str], messages: Sequence[Message]) -> Sequence[Message]:
+        """`told` is from before any rewriting, which drops the block that names the skills."""
         valid = {f"<{RULES}{label(item)}>" for item in self._project.rules([self._model.info])}
         stale = any(it.startswith(f"<{RULES}") and it not in valid for it in told)
         named = {name for it in told for name in it.partition(SKILLS)[2].strip('">').split()}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -12,7 +13,10 @@ from atomic_agent.core.private import secret
 from atomic_agent.core.workspace import shown
 from atomic_agent.gate.rules import Rule
 from atomic_agent.knowledge import rules
+from atomic_agent.knowledge.paths import real_path, stamp
 from atomic_agent.knowledge.skills import (
+    LEFT_OUT,
+    MOST_FILES,
     Skill,
     contents,
     installed,
@@ -29,6 +33,7 @@ SKILL_HOMES = (".atomic-agent", ".agents", ".claude", ".cursor", ".pi")
 SETTINGS = (".atomic-agent/config.toml", ".mcp.json")
 
 Kind = Literal["rules", "skill", "settings"]
+Others = dict[str, bytes]  # the digest of each of a skill's files but its SKILL.md
 
 
 class Item(Struct, frozen=True):
@@ -57,19 +62,25 @@ class Trust:
         self._state = state
         self._folder = os.path.join(state, "trust")
         self._rules = RuleFiles(state, self.root)
+        self._hashed: dict[str, Others] = {}  # by the stamp of a skill's folder
 
     def items(self, deep: bool = True) -> list[Item]:
         """Everything, trusted or not. Unless `deep`, subfolders are not searched for new rules."""
         digests = self._record().digests
-        return [self._item(name, digests) for name in self._names(digests, deep)]
+        return [self._item(name, digests, {}) for name in self._names(digests, deep)]
 
     def current(self) -> list[Item]:
         """For a turn, which has no time to search subfolders or to read what was never trusted."""
         digests = self._record().digests
-        return [
-            self._item(name, digests) if name in digests else Item(name, self._kind(name))
+        known = self._cached() if digests else {}
+        items = [
+            self._item(name, digests, known) if name in digests else Item(name, self._kind(name))
             for name in self._names(digests, deep=False)
         ]
+        if self._hashed.keys() - known.keys():
+            with suppress(OSError, ValueError):
+                publish(self._cache, msgspec.json.encode(self._hashed))
+        return items
 
     def pending(self) -> list[Item]:
         """What is new or has changed since the user trusted it."""
@@ -119,6 +130,15 @@ class Trust:
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
         return os.path.join(self._folder, f"{name}.json")
 
+    @property
+    def _cache(self) -> str:
+        return os.path.join(self._state, "cache", f"trust-1-{os.path.basename(self._path)}")
+
+    def _cached(self) -> dict[str, Others]:
+        with suppress(OSError, ValueError), open(self._cache, "rb") as file:
+            return msgspec.json.decode(file.read(), type=dict[str, Others])
+        return {}
+
     def _closed(self, path: str) -> bool:
         """Whether the user's approval rules keep models from reading a file."""
         denied = self._rules.current().paths("read", self.root, "deny")
@@ -144,18 +164,18 @@ class Trust:
             return "settings"
         return "skill" if name.lower().endswith("/skill.md") else "rules"
 
-    def _item(self, name: str, digests: dict[str, str]) -> Item:
+    def _item(self, name: str, digests: dict[str, str], known: dict[str, Others]) -> Item:
         import hashlib
 
         kind, path = self._kind(name), os.path.join(self.root, name)
         try:
-            if kind != "settings" and self._closed(os.path.realpath(path)):
+            if kind != "settings" and self._closed(real_path(path, self.root)):
                 raise UsageError(f"{name} is, or leads to, a file that models may not read.")
             if kind == "rules":
                 text = rules.rules_text(self.root, name, self._closed)
             else:
                 text = rules.project_text(path, self.root)
-            others = self._others(path) if kind == "skill" else {}
+            others = self._others(path, known) if kind == "skill" else {}
         except (UsageError, OSError) as error:
             return Item(name, kind, problem=str(error))
         if others:
@@ -163,14 +183,20 @@ class Trust:
         digest = hashlib.sha256(text.encode(errors="replace") + b"".join(others.values()))
         return Item(name, kind, text, digest.hexdigest(), digests.get(name) == digest.hexdigest())
 
-    def _others(self, path: str) -> dict[str, bytes]:
+    def _others(self, path: str, known: dict[str, Others]) -> Others:
         import hashlib
 
-        digests = {}
-        for name, other in contents(os.path.dirname(path), self.root):
-            if other != path:
-                with open(other, "rb", buffering=0) as file:
-                    digests[name] = hashlib.sha256(file.read()).digest()
+        folder = os.path.dirname(path)
+        marks = stamp(folder, LEFT_OUT, MOST_FILES)
+        key = hashlib.sha256(os.fsencode(marks)).hexdigest() if marks else ""
+        if (digests := known.get(key)) is None:
+            digests = {}
+            for name, other in contents(folder, self.root):
+                if other != path:
+                    with open(other, "rb", buffering=0) as file:
+                        digests[name] = hashlib.sha256(file.read()).digest()
+        if key:
+            self._hashed[key] = digests
         return digests
 
     def _record(self) -> Record:
