@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from support.homes import claude, claude_chat, put, remembered, said, skill, snapshot, stored
 
 from atomic_agent.core.errors import AgentError
+from atomic_agent.core.events import MessageAdded
 from atomic_agent.importers.secrets import Censor
 from atomic_agent.knowledge.secrets import KNOWN_KEY
 from atomic_agent.knowledge.servers import expanded
 from atomic_agent.knowledge.skills import installed
+from atomic_agent.store import config
 from atomic_agent.store.config import load_config
 from atomic_agent.store.database import connect
 from atomic_agent.store.keys import saved_key, saved_keys
@@ -301,3 +303,48 @@ def test_half_a_character_in_the_settings_stops_nothing(inside, old, bring):
     (old / ".claude").mkdir()
     assert bring("claude-code") == []
     assert load_config(str(inside.state)).mcp.servers["a"].args == ("?",)
+
+
+def test_a_conversation_that_was_read_otherwise_before_is_replaced(inside, old, bring):
+    """As when a release learns to read what the user typed in mid-turn."""
+    put(old, {CHAT: claude_chat(*"ABCD")})
+    bring("claude-code")
+    records = claude_chat("A", "B", "Meanwhile", "", "C", "D", "E", "F")
+    put(old, {CHAT: records})
+    assert bring("claude-code") == []
+    assert said(inside.state) == [["A", "B", "Meanwhile", *"CDEF"]]
+    put(old, {CHAT: claude_chat(*"ABXY")})  # rewound, so replies here would be lost
+    assert bring("claude-code") == [("conflict", "one.jsonl")]
+
+
+def test_what_was_added_here_without_a_turn_is_not_replaced(inside, old, bring):
+    put(old, {CHAT: claude_chat("A")})
+    bring("claude-code")
+    sessions = Sessions(str(inside.state))
+    sessions.open(sessions.list()[0].id, "").append(MessageAdded("My command's output."))
+    sessions.close()
+    put(old, {CHAT: claude_chat("A", "B")})
+    assert bring("claude-code") == [("conflict", "one.jsonl")]
+
+
+def test_a_second_copy_of_a_conversation_is_passed_over_each_time(old, bring):
+    put(old, {CHAT: claude_chat(*"ABCD"), CHAT.replace("/p/", "/q/"): claude_chat(*"ABXY")})
+    assert bring("claude-code") == bring("claude-code") == []
+
+
+def test_servers_are_stored_in_one_pass(inside, old, bring, monkeypatch):
+    entries = {f"s{n}": {"command": "x"} for n in range(20)}
+    put(old, {".claude/CLAUDE.md": "", ".claude.json": {"mcpServers": entries}})
+    written, publish = [], config.publish
+    monkeypatch.setattr(config, "publish", lambda *it: written.append(publish(*it)))
+    bring("claude-code")
+    assert (len(written), len(load_config(str(inside.state)).mcp.servers)) == (1, 20)
+
+
+def test_a_random_key_with_few_digits_is_kept_out_of_a_server(inside, old, bring):
+    keys = ["kptNXlEsg820BvLZOMGPWFGM", "QwZrTXbnLKpoVVcxsDfGhJmN"]
+    names = ["getRepositoryContentsByPath", "XMLHttpRequestEventTarget", "my-Org-Name-With-Dashes"]
+    entry = {"command": "x", "args": [f"http://127.0.0.1/{keys[0]}?k={keys[1]}", *names]}
+    put(old, {".claude/CLAUDE.md": "", ".claude.json": {"mcpServers": {"s": entry}}})
+    bring("claude-code")
+    assert [it for it in keys + names if it.encode() in stored(inside.state)] == names

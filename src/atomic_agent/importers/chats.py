@@ -3,9 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from atomic_agent.core.events import Progress, TurnStarted
+from atomic_agent.core.events import Event, ModelReplied, Progress, TurnFinished, TurnStarted
 from atomic_agent.core.text import line
 from atomic_agent.importers import conversations
 from atomic_agent.importers.records import Chat, Part, Skipped
@@ -45,7 +45,7 @@ class ChatWriter:
             elif isinstance(record, Chat):
                 status, detail = self._chat(record)
                 run.tell("conversation", part.name, status, detail)
-                if part.stamp and (status == "migrated" or detail == KNOWN):
+                if part.stamp and (status == "migrated" or detail in (KNOWN, TWICE)):
                     run.ledger.set(key, part.stamp)
 
     def _chat(self, chat: Chat) -> Verdict:
@@ -63,9 +63,7 @@ class ChatWriter:
             run.ledger.set(key)
             return "skipped", KNOWN
         grown = new[: len(old)] == old
-        # Its last turn may have been under way when it was imported.
-        last = max((at for at, it in enumerate(old) if isinstance(it, TurnStarted)), default=0)
-        if not (grown or run.overwrite or new[: last + 1] == old[: last + 1]):
+        if not (grown or run.overwrite or _outdated(old, new, run.source)):
             return "conflict", "It differs from the copy here. Pass --overwrite to replace that."
         if run.real and self._sessions:
             now = next((when for when, _ in timed if when), time.time())
@@ -76,3 +74,18 @@ class ChatWriter:
             self._sessions.insert(session, timed[len(old) :] if grown else timed, replace=not grown)
         run.ledger.set(key)
         return "migrated", f"It is {id}."
+
+
+def _outdated(old: list[Event], new: list[Event], source: str) -> bool:
+    """Whether the copy here is as it was imported, and has nothing that the source lacks."""
+    turns = {at: it.model for at, it in enumerate(old) if isinstance(it, TurnStarted)}
+    if {*turns.values()} != {source} or not isinstance(old[-1], TurnFinished):
+        return False
+    # Its last turn may have been under way, or an earlier release may have read it otherwise.
+    end, replies = max(turns) + 1, _replies(new)
+    return new[:end] == old[:end] or all(it in replies for it in _replies(old))
+
+
+def _replies(events: list[Event]) -> Iterator[list[str]]:
+    for reply in (it.message for it in events if isinstance(it, ModelReplied)):
+        yield [reply.text, *(call.arguments for call in reply.calls)]

@@ -30,7 +30,7 @@ from atomic_agent.importers.secrets import Censor
 from atomic_agent.importers.servers import Converter, left_out, needed
 from atomic_agent.knowledge.installing import Shelf, read_files
 from atomic_agent.knowledge.memory import Memory
-from atomic_agent.knowledge.servers import add_server
+from atomic_agent.knowledge.servers import put_servers
 from atomic_agent.models import registry
 from atomic_agent.store import keys
 from atomic_agent.store.config import McpServer, load_config
@@ -66,9 +66,8 @@ class Writer:
         run.censor = Censor([*private, *registry.secrets(self._config, run.state)])
 
         self._keys(secrets, {name for _, entry in servers for name in needed(entry)})
-        for server, entry in servers:
-            with run.trying("server", server.name):
-                self._server(server, entry)
+        with run.trying("server", "config.toml"):
+            self._servers(servers)
         for record in records:
             self._store(record)
         self._notes.write([it for it in records if isinstance(it, Note)])
@@ -143,11 +142,15 @@ class Writer:
             self._available.add(name)
             run.tell("key", name, "migrated", remark)
 
-    def _server(self, server: Server, entry: McpServer) -> None:
-        name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:64] or "server"
-        if self._free("server", name, entry, self._config.mcp.servers.get(name)):
-            if self._run.real:
-                add_server(self._run.state, name, entry, overwrite=True)
+    def _servers(self, servers: list[tuple[Server, McpServer]]) -> None:
+        new = {}
+        for server, entry in servers:
+            name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:64] or "server"
+            if self._free("server", name, entry, self._config.mcp.servers.get(name)):
+                new[name] = server, entry
+        if new and self._run.real:
+            put_servers(self._run.state, {name: entry for name, (_, entry) in new.items()})
+        for name, (server, entry) in new.items():
             missing = [it for it in needed(entry) if it not in self._available]
             remarks = [server.remark, left_out(server), "" if entry.enabled else "It is disabled."]
             remarks += [f"Set {listed(missing)} to use it."] if missing else []

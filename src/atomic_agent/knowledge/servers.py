@@ -20,6 +20,7 @@ from atomic_agent.store.config import (
     load_config,
     parse_config,
     set_value,
+    set_values,
 )
 
 
@@ -63,7 +64,11 @@ def add_server(state: str, name: str, server: McpServer, overwrite: bool = False
         raise UsageError(f"{name} cannot name a server. Use up to 64 letters, digits, - and _.")
     if name in load_config(state).mcp.servers and not overwrite:
         raise AgentError(f"There is a server {name} already. Pass --overwrite to replace it.")
-    set_value(state, ["mcp", "servers", name], json.loads(msgspec.json.encode(server)))
+    put_servers(state, {name: server})
+
+
+def put_servers(state: str, servers: dict[str, McpServer]) -> None:
+    set_values(state, ["mcp", "servers"], json.loads(msgspec.json.encode(servers)))
 
 
 def remove_server(state: str, name: str) -> None:
