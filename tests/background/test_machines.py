@@ -47,6 +47,21 @@ def test_a_frozen_workers_task_is_taken_over_and_it_can_do_no_more(shared, machi
     assert len(shared.store.runs(id)) == 1
 
 
+def test_a_frozen_worker_of_the_same_state_folder_is_waited_for(shared, machine, server):
+    thaw = threading.Event()
+    server.script("big", held(thaw, write("late", "1")), "Finished.")
+    id = shared.create("--solo")
+    frozen = shared.worker()
+    until(lambda: server.requests)
+    frozen.send_signal(signal.SIGSTOP)
+    shared.worker("--patience", "2")
+    until(lambda: "It waits" in shared.logs() or shared.store.get(id).status == "failed")
+    frozen.send_signal(signal.SIGCONT)
+    assert shared.ended(id).last.text == "Finished."
+    thaw.set()
+    assert machine.tree() == {}
+
+
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap hides the folder")
 def test_a_task_goes_only_to_a_worker_that_has_its_folder(shared, machine, server):
     server.script("big")

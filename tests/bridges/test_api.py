@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 import urllib.error
 import urllib.request
 from http.client import HTTPConnection
@@ -128,3 +129,17 @@ def test_a_client_that_leaves_stops_its_turn(machine, server, stream):
 def test_a_wrong_model_stops_the_start(machine):
     ended = machine.cli("serve", "--port", "0", "--model", "nobody/model")
     assert (ended.code, ended.out) == (2, "")
+
+
+def test_a_conversation_in_a_turn_elsewhere_is_a_conflict(machine, server):
+    release = threading.Event()
+    server.script("big", lambda _: release.wait(60) and "Done.")
+    with serving(machine, "--solo") as client:
+        assert client.models.retrieve("atomic-agent").id == "atomic-agent"
+        other = machine.start("run", "--solo", "Go.")
+        until(lambda: server.requests)
+        (found,) = json.loads(machine.cli("sessions", "list", "--json").out)
+        with pytest.raises(openai.ConflictError):
+            ask(client.with_options(max_retries=0), "Me too.", extra_headers={SESSION: found["id"]})
+    release.set()
+    assert finish(other).code == 0

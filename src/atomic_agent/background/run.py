@@ -1,6 +1,7 @@
 """One run of a task: a conversation that whichever worker holds it can go on with."""
 
 import asyncio
+import logging
 import os
 import socket
 import time
@@ -9,12 +10,14 @@ from typing import Any
 import msgspec
 
 from atomic_agent.agent import Agent
-from atomic_agent.core.errors import AgentError, Halt
+from atomic_agent.core.errors import AgentError, Busy, Halt
 from atomic_agent.core.events import ChangesKept, Event, TurnFinished
 from atomic_agent.store.sql import Unreachable
 from atomic_agent.store.tasks import Run, Task, Tasks
 
 WATCH = 0.5  # seconds between looks at whether the task was cancelled
+
+logger = logging.getLogger(__name__)
 
 
 class Superseded(Halt):
@@ -47,7 +50,7 @@ class Holding:
     def run(self, state: str) -> Run:
         """Bring the run to its end. Raises if that is left to another claim."""
         try:
-            end = asyncio.run(self._converse(state))
+            end = asyncio.run(self._when_free(state))
         except Exception as error:  # a fault must end the run, or it would be tried for ever
             if self._lost or isinstance(error, Unreachable):
                 raise self._lost or error from None
@@ -67,10 +70,25 @@ class Holding:
         self._close(run)
         return run
 
+    async def _when_free(self, state: str) -> TurnFinished:
+        """A stalled worker of this state folder, or the user, may be in the conversation."""
+        told = False
+        while self._wanted():
+            try:
+                return await self._converse(state)
+            except Busy:
+                if not told:
+                    logger.warning("[%s] It waits for another process's turn to end.", self.task.id)
+                told = True
+                await asyncio.sleep(WATCH)
+        return TurnFinished("aborted", reason="The task was cancelled.")
+
+    def _wanted(self) -> bool:
+        query = "SELECT 1 FROM tasks WHERE id = ? AND holder = ? AND state != 'cancelled'"
+        return bool(self._sql(query, self.task.id, self._token))
+
     async def _converse(self, state: str) -> TurnFinished:
         task = self.task
-        if task.status == "cancelled":
-            return TurnFinished("aborted", reason="The task was cancelled.")
         settings: dict[str, Any] = {"max_steps": task.max_steps} if task.max_steps else {}
         async with Agent(
             task.workspace,
@@ -98,11 +116,10 @@ class Holding:
             return end
 
     async def _watch(self, agent: Agent) -> None:
-        query = "SELECT 1 FROM tasks WHERE id = ? AND holder = ? AND state != 'cancelled'"
         while True:
             await asyncio.sleep(WATCH)
             try:
-                if not self._sql(query, self.task.id, self._token):
+                if not self._wanted():
                     agent.abort()
             except Unreachable:
                 continue

@@ -19,7 +19,7 @@ from atomic_agent.agent import Agent
 from atomic_agent.bridges.api.asked import Asked
 from atomic_agent.bridges.speech import Speech
 from atomic_agent.core import events as on
-from atomic_agent.core.errors import AgentError, UsageError
+from atomic_agent.core.errors import AgentError, Busy, UsageError
 from atomic_agent.core.messages import Json
 from atomic_agent.store.discreet import DiscreetLog
 from atomic_agent.store.sessions import new_id
@@ -54,21 +54,19 @@ def application(settings: Mapping[str, Any], key: str) -> Starlette:
         busy.add(session)
         return _Completion(agent, asked, lambda: busy.discard(session))
 
-    async def models(request: Request) -> Response:
-        model = {"id": NAME, "object": "model", "created": 0, "owned_by": NAME}
-        return JSONResponse({"object": "list", "data": [model]})
-
-    async def health(request: Request) -> Response:
-        return JSONResponse({"status": "ok"})
+    def fixed(path: str, body: Json) -> Route:
+        return Route(path, lambda request: JSONResponse(body))
 
     async def unknown(request: Request, error: Exception) -> Response:
         routes = "POST /v1/chat/completions, GET /v1/models and GET /health"
         return problem(getattr(error, "status_code", 404), f"This server has {routes}.")
 
+    model = {"id": NAME, "object": "model", "created": 0, "owned_by": NAME}
     routes = [
         Route("/v1/chat/completions", complete, methods=["POST"]),
-        Route("/v1/models", models),
-        Route("/health", health),
+        fixed("/v1/models", {"object": "list", "data": [model]}),
+        fixed(f"/v1/models/{NAME}", model),
+        fixed("/health", {"status": "ok"}),
     ]
     return Starlette(routes=routes, exception_handlers={404: unknown, 405: unknown})
 
@@ -78,6 +76,7 @@ class _Completion(Response):
 
     def __init__(self, agent: Agent, asked: Asked, release: Callable[[], None]) -> None:
         self._agent, self._asked, self._release = agent, asked, release
+        self._failure = FAILED
         self._head = {
             "id": f"chatcmpl-{os.urandom(12).hex()}",
             "created": int(time.time()),
@@ -117,6 +116,7 @@ class _Completion(Response):
                     )
                 return await agent.run(self._asked.request.text, self._asked.request.images)
         except Exception as error:  # a stream that has begun must still end in an error
+            self._failure = 409 if isinstance(error, Busy) else FAILED
             reason = str(error) if isinstance(error, AgentError) else f"It failed: {error!r}"
             return on.TurnFinished("failed", session=self._agent.session, reason=reason)
         finally:
@@ -136,7 +136,7 @@ class _Completion(Response):
 
     def _whole(self, result: on.TurnFinished) -> Response:
         if result.status != "ok":
-            body, status = _error(result), HTTP_STATUS.get(result.status, FAILED)
+            body, status = _error(result), HTTP_STATUS.get(result.status, self._failure)
         else:
             message = {"role": "assistant", "content": result.text}
             choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
