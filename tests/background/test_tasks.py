@@ -212,3 +212,11 @@ def test_a_newer_store_is_refused_untouched(inside):
     ended = inside.cli("task", "list")
     assert (ended.code, (inside.state / "tasks.sqlite").read_bytes()) == (2, before)
     assert "newer" in ended.err
+
+
+def test_continue_passes_over_a_tasks_conversation(background, machine, server):
+    server.scripts["big"] = lambda _: "Done."
+    own = machine.turn("--solo").last["session"]
+    background.create("--solo")
+    background.drain()
+    assert machine.turn("--solo", "--continue").last["session"] == own
