@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.boundary import converse, force, snapshot
-from support.scripted import delegate, shell, task, write
+from support.scripted import call, delegate, shell, task, write
 
 from atomic_agent.core.errors import AgentError, Conflict
 from atomic_agent.core.log import Log
@@ -241,3 +241,16 @@ def test_a_reused_copy_always_starts_as_the_workspace(machine, monkeypatch, step
         await real.close()
 
     asyncio.run(check())
+
+
+def test_a_deleted_current_folder_is_named_as_the_cause(machine):
+    ended = machine.cli("undo", preexec_fn=machine.project.rmdir)
+    assert (ended.code, "current folder has been deleted" in ended.err) == (2, True)
+
+
+def test_a_large_edit_lands_and_is_undone(machine):
+    machine.put({"big": (text := "old\n" + "line\n" * 1_000_000)})
+    ended = machine.solo(call("fs_edit", path="big", old="old", new="new"))
+    assert (ended.last["files"], machine.tree()["big"][:4]) == (["big"], "new\n")
+    machine.cli("undo")
+    assert machine.tree() == {"big": text}

@@ -145,3 +145,8 @@ async def test_neither_a_planner_nor_a_worker_gets_the_background(inside):
     turn = await converse(inside, start, delegate(task("q", [])), solo=False, mode="bypass")
     assert "no more reach" in turn.results[0] and "background" in inside.server.results("small")[0]
     assert inside.tree() == {}
+
+
+def test_auto_modes_commands_share_a_tmp_that_ends_with_the_conversation(machine):
+    machine.solo(shell("echo kept > /tmp/note"), shell("cp /tmp/note ."), mode="auto")
+    assert (machine.tree(), list((machine.state / "views").iterdir())) == ({"note": "kept\n"}, [])

@@ -23,7 +23,7 @@ Approver = Callable[[ApprovalRequested], Awaitable[Answer]]
 
 NOBODY = (
     "This needs the user's approval, and there is nobody to ask. "
-    "They can run on a terminal, pass --mode auto, or add an allow rule."
+    "They can run on a terminal, {}or add an allow rule."
 )
 
 
@@ -77,7 +77,9 @@ class Approvals:
             if answer and offered and answer.choice in ("conversation", "rule"):
                 self._keep(offered, forever=answer.choice == "rule")
         if answer is None:
-            raise Denied(NOBODY)
+            # `auto` mode helps only with these, and only if it is not on yet.
+            helps = category in ("fs_write_workspace", "shell") and self._policy.mode != "auto"
+            raise Denied(NOBODY.format("pass --mode auto, " if helps else ""))
         if answer.choice == "abort":
             raise Aborted("Stopped at an approval.")
         if answer.choice not in ("once", "conversation", "rule"):

@@ -14,6 +14,9 @@ from atomic_agent.workspace.folder import Folder
 TIMEOUT = 120.0
 MAX_TIMEOUT = 3600.0
 COMMAND_LIMIT = 120_000  # Linux takes 128 KiB in one argument
+GIT_IS_READ_ONLY = (
+    '[A confined command can only read .git. Use plain mv and rm; a commit needs reach "host".]'
+)
 
 
 class ShellArguments(Struct):
@@ -61,6 +64,8 @@ class Shell(Tool[ShellArguments]):
             parts.append(f"[Timed out after {timeout:g} s, and was stopped.]")
         elif ran.code:
             parts.append(f"[Exit code {ran.code}]")
+        if ran.code and ".lock': Read-only file system" in ran.output:
+            parts.append(GIT_IS_READ_ONLY)
         if ran.discarded:
             from atomic_agent.workspace.naming import briefly
 

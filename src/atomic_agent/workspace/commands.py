@@ -22,7 +22,7 @@ from atomic_agent.workspace.entries import (
     printable,
 )
 from atomic_agent.workspace.ignored import cache, ignored
-from atomic_agent.workspace.scratch import remove, rescue, scratch
+from atomic_agent.workspace.scratch import remove, rescue
 from atomic_agent.workspace.view import View
 
 if TYPE_CHECKING:
@@ -65,12 +65,11 @@ async def in_place(folder: "Folder", command: str, timeout: float, grant: Grant)
     ]
     # A mount can guard neither a link nor what is not there yet, so these are put right after.
     loose = {it: None for it in (*hidden, *locked) if not os.path.lexists(it)} | links
-    with scratch(walls.state) as tmp:
-        try:
-            cell = Cell(grant, tmp, tree, lasting=True)
-            ran = await walls.run(rung, process.shell(command), cell, timeout)
-        finally:
-            made = _put_right(loose, walls.state)
+    try:
+        cell = Cell(grant, folder.tmp, tree, lasting=True)
+        ran = await walls.run(rung, process.shell(command), cell, timeout)
+    finally:
+        made = _put_right(loose, walls.state)
     return replace(ran, discarded=tuple(shown(path, root) for path in made))
 
 

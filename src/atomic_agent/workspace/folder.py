@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 def existing_folder(path: str) -> str:
-    root = os.path.realpath(os.path.expanduser(path))
+    try:
+        root = os.path.realpath(os.path.expanduser(path))
+    except FileNotFoundError:
+        raise UsageError("The current folder has been deleted. Change to another one.") from None
     if not os.path.isdir(root):
         raise UsageError(f"There is no folder {path}. Create it, or name another workspace.")
     return root
@@ -48,11 +51,21 @@ class Folder:
         self._state = state
         self._log = log
         self._environment = environment
+        self._held = contextlib.ExitStack()
 
     async def close(self) -> None:
         await self.background.close()
         if "walls" in vars(self):
             self.walls.close()
+        vars(self).pop("tmp", None)
+        self._held.close()
+
+    @cached_property
+    def tmp(self) -> str:
+        """The `/tmp` of `auto` mode's commands, where one finds what the last has left."""
+        from atomic_agent.workspace.scratch import scratch
+
+        return self._held.enter_context(scratch(self._state))
 
     @cached_property
     def walls(self) -> "Walls":
@@ -110,7 +123,14 @@ class Folder:
             changes.append(Change(shown(path, self.root), None, FOLDER))
         if not os.path.isdir(path):
             raise ToolError(f"{shown(path, self.root)} is not a folder.")
-        self.apply(change_set(changes, f"Write {name}", self.turn, "applied"))
+        record = change_set(changes, f"Write {name}", self.turn, "applied")
+        if len(new) + len(old or b"") < IN_MEMORY:
+            return self.apply(record)
+        try:
+            await process.undisturbed(self.history.apply, record)
+        finally:  # it lands even if the turn is stopped meanwhile
+            if self.history.state(record.id) == "applied":
+                self._log.append(ChangesApplied(record.id, record.files))
 
     async def search(self, path: str, pattern: str | None, glob: str | None, grant: Grant) -> str:
         async def run(argv: list[str]) -> Ran:

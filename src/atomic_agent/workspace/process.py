@@ -165,3 +165,12 @@ async def wait(event: asyncio.Event, seconds: float | None) -> bool:
             async with asyncio.timeout(seconds):
                 await event.wait()
     return event.is_set()
+
+
+async def undisturbed(work: Callable[..., None], *arguments: object) -> None:
+    """Work in a thread, and even if cancelled let it end before anything else happens."""
+    running = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
+    try:
+        await asyncio.shield(running)
+    finally:
+        await asyncio.wait([running])

@@ -127,7 +127,7 @@ class View:
                 tree = stacked(self._layer, top, hidden)
                 return await walls.run(rung, argv, self._around(cell, tree), timeout)
             finally:
-                await _undisturbed(remove, folder)  # a build may have left a great deal
+                await process.undisturbed(remove, folder)  # a build may have left a great deal
 
     async def _prepare(self, grant: Grant) -> tuple[Rung, Grant, set[str]]:
         """The rung, the grant with all that it may not see, and those paths in the workspace."""
@@ -144,7 +144,9 @@ class View:
             copy = stack.enter_context(borrowed(walls.state, root, moved=not rung.full))
             # Only where nothing keeps the real repository read-only does a copy need its own.
             shared = rung is not NONE and os.path.exists(git)
-            await _undisturbed(copy.fill, self._layer, hidden | {".git"} if shared else hidden)
+            await process.undisturbed(
+                copy.fill, self._layer, hidden | {".git"} if shared else hidden
+            )
             if not rung.full:
                 argv = [relocated(word, root, copy.path) for word in argv]
                 if shared and not os.path.lexists(link := os.path.join(copy.path, ".git")):
@@ -152,7 +154,7 @@ class View:
             cell = self._around(cell, Mount("write", root, (copy.path,)))
             ran = await walls.run(rung, argv, replace(cell, copy=copy.path), timeout)
             if keep:
-                await _undisturbed(copy.collect, self._layer)
+                await process.undisturbed(copy.collect, self._layer)
             return replace(ran, output=ran.output.replace(copy.path, root))
 
     def _around(self, cell: Cell, tree: Mount) -> Cell:
@@ -160,12 +162,3 @@ class View:
         present = [it for it in paths if os.path.exists(it) and not os.path.islink(it)]
         fixed = [it for it in present if not any(within(path, it) for path in cell.grant.hidden)]
         return replace(cell, tree=[tree, *(Mount("read", it, (it,)) for it in fixed)])
-
-
-async def _undisturbed(work: Callable[..., None], *arguments: object) -> None:
-    """Work in a thread, and even if cancelled let it end before its folders are removed."""
-    running = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
-    try:
-        await asyncio.shield(running)
-    finally:
-        await asyncio.wait([running])
