@@ -1,10 +1,11 @@
 """Where a job is worked on, and the evidence that ends it: a view, or the real workspace."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from atomic_agent.core.events import CheckResult, Role, ToolFinished
+from atomic_agent.core.events import CheckResult, Role, ToolFinished, ToolStarted
 from atomic_agent.core.log import Log
 from atomic_agent.core.text import head, line, listed, tail
 from atomic_agent.core.tool import Intent, Tool
@@ -14,12 +15,18 @@ from atomic_agent.fusion.fence import Fenced
 from atomic_agent.fusion.harvest import harvest
 from atomic_agent.fusion.job import Job, Shop
 from atomic_agent.fusion.report import DROPPED
-from atomic_agent.workspace.entries import FOLDER, Edits
+from atomic_agent.workspace.entries import FOLDER, Edits, printable
+from atomic_agent.workspace.ignored import cache
 from atomic_agent.workspace.naming import briefly
 from atomic_agent.workspace.view import View
 
 FEEDBACK = 1500
 ANSWER = 2000
+LEFT_OUT = "The checks saw no empty folders, nor ignored files that a command made:"
+LOOKS = re.compile(
+    r"(git( --no-pager)? (status|log|diff|show|rev-parse|(branch|remote)( -[av]+)?$)"
+    r"|ls|cat|pwd|echo|cd|head|tail|grep|which)( |$)"
+)
 
 
 class Bench(Protocol):
@@ -95,7 +102,8 @@ class ViewBench:
             cause = f"Its check cannot run here, as there is no {lacking}."
             job.end("failed", f"{cause} Resume it with another check.")
         elif failing := failures(results, FEEDBACK):
-            return failing + lost
+            job.short = True
+            return failing + lost + self._left_out()
         else:
             job.end("unverified")
         return None
@@ -117,6 +125,16 @@ class ViewBench:
         ]
         job.files = sorted({job.installed.get(path) or path for path in files})
 
+    def _left_out(self) -> str:
+        """The worker sees these and the checks do not, which it could never work out."""
+        job, touched = self._job, self._view.touched()
+        taken = {*job.edits, *job.base, *job.dropped, *map(os.path.dirname, touched)}
+        rest = [it for it in touched - taken if job.scope.covers(it) and not cache(it)]
+        names = sorted(
+            printable(it) for it in rest if not os.path.lexists(f"{self._view.root}/{it}")
+        )
+        return f"\n{LEFT_OUT} {briefly(names, 4)}." if names else ""
+
     async def _results(self) -> list[CheckResult]:
         job, task = self._job, self._job.task
         if (tree := frozenset(job.edits.items())) not in self._checked:
@@ -135,4 +153,19 @@ class ViewBench:
 
 
 def last_call(log: Log) -> ToolFinished | None:
-    return next((it for it in reversed(log.events) if isinstance(it, ToolFinished)), None)
+    """Looking around does not make up for a call that failed, as `git status` for a commit."""
+    started = {it.call: it.intent for it in log.events if isinstance(it, ToolStarted)}
+    calls = [it for it in reversed(log.events) if isinstance(it, ToolFinished)]
+    for call in calls:
+        if call.outcome != "ok" or not _looks(started[call.call]):
+            return call
+    return next(iter(calls), None)
+
+
+def _looks(intent: Intent) -> bool:
+    if not intent.command:
+        return intent.effect == "read"
+    from atomic_agent.gate.shell import parse
+
+    parsed = parse(intent.command)
+    return parsed.plain and all(LOOKS.match(" ".join(words)) for words in parsed.commands)

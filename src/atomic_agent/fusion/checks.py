@@ -7,8 +7,9 @@ import re
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import dropwhile
 from typing import Literal
 
 import msgspec
@@ -46,6 +47,11 @@ WALLED_IN = re.compile(
 )
 # `pytest | tail` succeeds whatever the tests do, and the host shortens the output anyway.
 FILTERS = re.compile(r"(?<![|\\])(?:\|&? *(?:tail|head|cat|tee)(?: +[\w./+-]+)* *)+$")
+BUILDS = re.compile(
+    r"(?:^|&& *)(?:make|cmake|meson|ninja|cc|gcc|[gc]\+\+|clang|rustc|javac|tsc|\./configure"
+    r"|npx tsc|\w+ (?:run )?(?:build|compile|package))(?![\w.-])(?! .*(?:--noEmit|\btest$|\blint$))"
+)
+SIMPLE = re.compile(r"(?!cd |export |source |\. )[\w ./=+:-]+")
 CONFINED = ", while confined]"
 CURE = (
     "Checks are confined: no network, variables or .env, and no writes outside the workspace. "
@@ -75,6 +81,18 @@ def expand(check: str, named: Mapping[str, NamedCheck]) -> NamedCheck:
         raise ToolError(f"{name} takes only paths in the workspace.")
     saved = named[name[1:]]
     return msgspec.structs.replace(saved, command=f"{saved.command} {shlex.join(paths)}".strip())
+
+
+def chained(checks: Sequence[str]) -> tuple[str, ...]:
+    """With a build and the checks after it as one, or those would run what was built earlier."""
+    own = [it for it in checks if not it.startswith("@")]
+    steps = list(dropwhile(lambda it: not BUILDS.search(it), own))
+    if len(steps) < 2:
+        return tuple(checks)
+    parts = [FILTERS.sub("", it).strip() for it in steps]
+    # A step keeps its folder and variables to itself, and may end in a comment or a heredoc.
+    parts = [it if SIMPLE.fullmatch(it) else f"( {it}\n)" for it in parts]
+    return (*(it for it in checks if it not in steps), " && ".join(parts))
 
 
 def failures(results: Iterable[CheckResult], limit: int) -> str:
@@ -150,7 +168,10 @@ class Checks:
             if wider.verdict == "deny":
                 raise Refusal(wider.reason)
         # By saving a check the user has approved it, confined or not.
-        decision = await self._gate.authorize("shell.run", intent, preview, saved=bool(lack))
+        try:
+            decision = await self._gate.authorize("shell.run", intent, preview, saved=bool(lack))
+        except Refusal as refusal:
+            raise type(refusal)(f"Its check `{line(check)}` may not run. {refusal}") from None
         grant = msgspec.structs.replace(decision.grant, network=saved.network, variables=saved.env)
         timeout = saved.timeout or self._timeout
         async with self._network if saved.network else contextlib.nullcontext(), self._slots:

@@ -1,6 +1,7 @@
 """One delegation: work in views, land what passed, run the actions, and report."""
 
 import asyncio
+from collections import Counter
 
 from atomic_agent.core.errors import AgentError, Halt
 from atomic_agent.core.events import CheckResult, DelegationStarted, Notice, TaskFinished
@@ -19,13 +20,12 @@ from atomic_agent.fusion.working import Work
 
 class Delegation:
     def __init__(self, plan: Plan, shop: Shop) -> None:
-        self._jobs = admit(plan, shop)
-        self._plan = plan
+        self._plan, self._jobs = admit(plan, shop)
         self._shop = shop
         self._checks = shop.checker()
         self._baseline = Baseline(shop.folder.root, shop.folder.history.blobs)
         self._keeper = Keeper(shop, self._baseline)
-        self._landing = Landing(shop, self._checks, self._keeper, plan.checks)
+        self._landing = Landing(shop, self._checks, self._keeper, self._plan.checks)
         self._shared: list[CheckResult] = []  # the plan's own checks, before any work
         self._acted = False
 
@@ -68,10 +68,35 @@ class Delegation:
             await self._run(job)
             if job.passed and job.edits:
                 self._keeper.hold(self._jobs)
+            elif job.short and any(shared[it] > 1 for it in job.task.checks):
+                halves.add(job)
             else:
                 self._report(job)
 
+        halves: set[Job] = set()
+        shared = Counter(it for job in self._jobs for it in set(job.task.checks))
         await together(work(job) for job in self._jobs if job.task.kind != "action")
+        if halves:
+            await self._unite(halves)
+
+    async def _unite(self, halves: set[Job]) -> None:
+        """Tasks that were given one check, such as the whole suite, may pass it only together."""
+        # One whose files a later task has changed without it would push that task out.
+        taken = {(path, job) for job in self._jobs if job.passed for path in job.files}
+        halves = {
+            half
+            for half in halves
+            if not half.stopped
+            and all(job in half.builds_on for path, job in taken if path in half.edits)
+        }
+        whole = [job for job in self._jobs if job.passed or job in halves]
+        checks = [it for job in whole if job in halves for it in job.task.checks]
+        results = await self._checks.run(checks, merged(whole), None, "combined")
+        passing = {it.command for it in results if it.passed}
+        for job in whole:
+            if job in halves and passing.issuperset(job.task.checks):
+                job.end("unverified")
+        self._keeper.hold(self._jobs)
 
     async def _act(self) -> None:
         actions = [job for job in self._jobs if job.task.kind == "action"]

@@ -1,5 +1,6 @@
 """From what a worker left in its view to changes of the workspace."""
 
+import hashlib
 import time
 from collections.abc import Callable, Sequence, Set
 
@@ -22,6 +23,7 @@ from atomic_agent.workspace.entries import (
 from atomic_agent.workspace.ignored import cache, ignored
 from atomic_agent.workspace.view import View
 
+EMPTY = hashlib.sha256().hexdigest()
 CLOCK_TICK = 10_000_000  # nanoseconds by which a file's time may lag
 
 
@@ -50,6 +52,7 @@ def harvest(
     noise = _by_products(view.root, touched - installed.keys() - meant, scope)
     edits: Edits = {}
     dropped, emptied = [], []
+    deleted, strayed = dict[str, Entry](), set[Entry | None]()
     for path in sorted(touched - noise):
         place, ours = view.locate(path), path in installed or scope.covers(path)
         look = blobs.capture if ours else entry_at
@@ -65,7 +68,13 @@ def harvest(
             dropped.append(path)  # a command took it for absent, and would wipe out what it holds
         elif ours and not protected(path) and new != OTHER and writable(path):
             edits[path] = new
+            deleted |= {path: old} if old and not new else {}
         else:
+            dropped.append(path)
+            strayed.add(new)
+    for path, old in deleted.items():
+        if old in strayed and old.content != EMPTY:  # half of a move would lose the file
+            del edits[path]
             dropped.append(path)
     changed, needed = ({it for path in paths for it in parents(path)} for paths in (edits, dropped))
     for folder in emptied:
@@ -103,6 +112,7 @@ class Baseline:
         self._blobs = blobs
         self._entries: dict[str, Entry | None] = {}
         self._stamps: dict[str, object] = {}
+        self._folders: dict[str, int | None] = {}  # their inodes
         self._began = time.time_ns() - CLOCK_TICK
 
     async def take(self, scopes: Sequence[Scope]) -> None:
@@ -113,6 +123,8 @@ class Baseline:
             listed = await ripgrep.files(self._root, under=() if "" in folders else folders)
             covered = filter(whole.covers, listed)
             self._stamps = {path: self._stamp(path) for path in covered}
+        homes = {it.rpartition("/")[0] for it in self._stamps}.union(whole.starts)
+        self._folders = {it: self._inode(it) for it in homes.union(*map(parents, homes))}
 
     def changes(self, edits: Edits) -> list[Change]:
         changes = [Change(path, self._old(path), new) for path, new in sorted(edits.items())]
@@ -124,11 +136,21 @@ class Baseline:
             if path in self._stamps:
                 self._entries[path] = now if self._stamp(path) == self._stamps[path] else OTHER
             else:
-                # No listing has it, since it is ignored or new, so only its time can tell.
-                info = lstat(f"{self._root}/{path}")
-                fresh = info and now != FOLDER and info.st_ctime_ns > self._began
+                # No listing has it, since it is ignored or new, so only times can tell.
+                # A file keeps its own when the folder that holds it is moved here.
+                fresh = now not in (None, FOLDER) and any(map(self._new, [path, *parents(path)]))
                 self._entries[path] = None if fresh else now
         return self._entries[path]
+
+    def _new(self, path: str) -> bool:
+        if path in self._folders:
+            return self._inode(path) != self._folders[path]
+        info = lstat(f"{self._root}/{path}")
+        return bool(info and info.st_ctime_ns > self._began)
+
+    def _inode(self, path: str) -> int | None:
+        info = lstat(f"{self._root}/{path}")
+        return info.st_ino if info else None
 
     def _stamp(self, path: str) -> object:
         info = lstat(f"{self._root}/{path}")

@@ -7,16 +7,25 @@ from typing import Any
 from msgspec.structs import replace
 
 from atomic_agent.core.errors import AgentError, ToolError
+from atomic_agent.core.events import PASSED
+from atomic_agent.core.text import line
 from atomic_agent.core.tool import Tool
-from atomic_agent.fusion.checks import expand
+from atomic_agent.fusion.checks import chained, expand
 from atomic_agent.fusion.job import Job, Shop
-from atomic_agent.fusion.plan import Plan
+from atomic_agent.fusion.plan import Plan, Task
 from atomic_agent.fusion.resuming import earlier_work
 from atomic_agent.fusion.scope import Scope, spelled_out
+from atomic_agent.loop.turn import tasks
+
+MASKED = (
+    "`{}` can exit with 0 although a part of it fails. Join its parts with &&, put ! before "
+    "what has to fail, and pipe a test run only after `set -o pipefail;`."
+)
 
 
-def admit(plan: Plan, shop: Shop) -> list[Job]:
-    """The jobs, each after all those that it builds on."""
+def admit(plan: Plan, shop: Shop) -> tuple[Plan, list[Job]]:
+    """The plan as it will be run, and its jobs, each after all those that it builds on."""
+    plan = _in_context(plan, shop)
     problems = list(plan.problems())
 
     @contextlib.contextmanager
@@ -42,7 +51,7 @@ def admit(plan: Plan, shop: Shop) -> list[Job]:
     for name, checks in [("checks", plan.checks), *((it.id, it.checks) for it in plan.tasks)]:
         for check in checks:
             with noting(name):
-                expand(check, shop.checks)
+                _vet(check, shop)
     if problems:
         raise ToolError("\n".join(["Nothing was started. Correct all of these:", *problems]))
 
@@ -54,7 +63,34 @@ def admit(plan: Plan, shop: Shop) -> list[Job]:
         ]
         wanted = {*direct, *(it for other in direct for it in other.builds_on)}
         job.builds_on = [it for it in earlier if it in wanted]
-    return ordered
+        job.task = replace(job.task, checks=chained(job.task.checks))
+    return replace(plan, checks=chained(plan.checks)), ordered
+
+
+def _in_context(plan: Plan, shop: Shop) -> Plan:
+    """Without waits for what has passed already, and with named checks' paths made relative."""
+    latest = {it.id: it for it in tasks(shop.log.events)}
+    past = {name for name, it in latest.items() if it.status in PASSED and it.kind != "question"}
+    past -= {task.id for task in plan.tasks}
+    inside = f" {shop.folder.root}/"
+
+    def local(checks: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(it.replace(inside, " ") if it.startswith("@") else it for it in checks)
+
+    def placed(task: Task) -> Task:
+        after = tuple(it for it in task.after if it not in past)
+        return replace(task, after=after, checks=local(task.checks))
+
+    return replace(plan, tasks=tuple(map(placed, plan.tasks)), checks=local(plan.checks))
+
+
+def _vet(check: str, shop: Shop) -> None:
+    command = expand(check, shop.checks).command
+    if not check.startswith("@") and any(it in command for it in ";|\n"):
+        from atomic_agent.fusion.masking import masks
+
+        if masks(command):
+            raise ToolError(MASKED.format(line(check)))
 
 
 def _granted(name: str, shop: Shop) -> Tool[Any]:

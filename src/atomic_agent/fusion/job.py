@@ -62,6 +62,7 @@ class Job(Struct, eq=False):
     files: list[str] = []
     dropped: list[str] = []
     failed_before: bool = False
+    short: bool = False  # its worker finished with changes, but its checks fail on those alone
     kept: str | None = None
     stopped: bool = False  # by the user, which nothing overrides
     reported: bool = False

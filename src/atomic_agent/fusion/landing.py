@@ -1,5 +1,7 @@
 """Combining what passed, and applying it as one change set or keeping it."""
 
+from functools import cache
+
 import msgspec
 
 from atomic_agent.core.errors import Conflict, Refusal
@@ -112,12 +114,15 @@ class Landing:
 
     def _judge(self, jobs: list[Job]) -> None:
         # Checks of the combined tree prove no more of one piece than of them all.
-        together = self._keeper.changes(jobs) if self._shared else []
+        whole = cache(lambda: self._keeper.changes(jobs))
         for job in jobs:
+            together = whole() if self._shared or job.short else []
+            made = self._keeper.changes([job])
+            job.files = sorted({it.package or it.path for it in made if it.is_file})
             job.failed_before |= self._failed_before
             checks = [expand(it, self._shop.checks) for it in job.task.checks + self._shared]
             commands, blobs = [it.command for it in checks], self._shop.folder.history.blobs
-            changes = {it.path: it for it in together + self._keeper.changes([job])}
+            changes = {it.path: it for it in together + made}
             own = [change for change in changes.values() if not change.package]
             status, detail = judge(own, commands, job.failed_before, blobs)
             remarks = [detail]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from atomic_agent.core.errors import ToolError
-from atomic_agent.core.workspace import Workspace, protected, shown
+from atomic_agent.core.workspace import Workspace, protected, shown, within
 from atomic_agent.workspace.entries import parents
 
 if TYPE_CHECKING:
@@ -40,7 +40,8 @@ class Scope:
             if not given.strip() or "\0" in given:
                 raise ToolError(f"{given!r} is not a path.")
             # Writes follow links, so what a link leads to belongs to the scope as well.
-            for path in (os.path.join(workspace.root, given), workspace.resolve(given)):
+            spelt, real = os.path.join(workspace.root, given), workspace.resolve(given)
+            for path in (spelt, real) if within(spelt, workspace.root) else (real,):
                 name = shown(os.path.normpath(path), workspace.root)
                 if os.path.isabs(name) or protected(name):
                     raise ToolError(f"{given} is outside the workspace, where no task may write.")

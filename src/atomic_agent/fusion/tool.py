@@ -25,7 +25,7 @@ class Delegate(Tool[Plan]):
         "fusion.delegate",
         "Give tasks to workers, who see the user's request and their files. "
         "goal: what to do, briefly, never the code. files: paths or globs that it may change. "
-        "checks: commands that fail now and will pass when it is done. "
+        "checks: commands that fail now and will exit 0 when it is done; chain with &&. "
         "files [] asks a question; with tools (such as shell.run) it is an action, run last on "
         "the real workspace. resume: go on from a task that did not land. "
         "Top-level checks run on all tasks combined. final: end the turn if all are verified.",

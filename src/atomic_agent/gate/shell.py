@@ -45,9 +45,13 @@ def _parser() -> Parser:
     return Parser(Language(tree_sitter_bash.language()))
 
 
+def syntax(text: str) -> Node:
+    return _parser().parse(text.encode(errors="replace")).root_node
+
+
 @lru_cache(32)
 def parse(text: str, depth: int = DEPTH) -> Line:
-    root = _parser().parse(text.encode(errors="replace")).root_node
+    root = syntax(text)
     commands, fed = list[Words](), list[str]()
     plain = not root.has_error and not DOUBTFUL.search(text)
     stack, trailing = [root], dict[int, list[Node]]()
