@@ -3,6 +3,8 @@
 import asyncio
 import base64
 import json
+import re
+from collections import Counter
 
 import msgspec
 import pytest
@@ -229,7 +231,7 @@ async def test_a_budget_clamps_the_output(model, wire):
     body |= body.get("generationConfig", {}) | body.get("options", {})
     names = ("max_tokens", "max_output_tokens", "maxOutputTokens", "num_predict")
     (limit,) = (body[name] for name in names if name in body)
-    assert 900 < limit < 1000
+    assert 750 < limit < 1000
 
 
 async def test_the_key_goes_in_its_header(model, wire, kind):
@@ -260,3 +262,55 @@ async def test_an_odd_call_in_the_history_does_not_spoil_later_requests(model, w
     assert "functions_apply_patch" in sent
     assert "*** Begin Patch" in sent
     assert "toolu|" not in sent
+
+
+async def test_a_name_that_the_model_made_up_is_not_replayed_with_its_reasoning(model, wire):
+    wire.script = [Turn(calls=(("no such/tool", {}),), thought="Hm.")]
+    await Talk(model).say()
+    names = re.findall(r'name":"(no[^"]*)"', wire.seen[1].raw.decode())
+    assert set(names) == {"no_such_tool"}
+
+
+async def test_calls_that_repeat_an_id_are_told_apart(model, wire, build, kind):
+    wire.script = [Turn(calls=(LOOK, ("look", {"path": "b"})), thought="Hm.") for _ in range(2)]
+    for turn in wire.script:
+        turn.ids = ["functions.look:0"] * 2
+    talk = Talk(model)
+    await talk.say()
+    talk.loop.model = build(kind)
+    await talk.say()
+    assert [it.outcome for it in talk.of(ToolFinished)] == ["ok"] * 4
+    before, after = (
+        Counter(re.findall(r'id":"(call_[0-9a-f]{16}|functions[^"]*)"', it.raw.decode()))
+        for it in wire.seen[2:]
+    )
+    assert (list(before.values()), after) == ([] if kind == "gemini" else [2] * 4, before)
+
+
+async def test_an_image_that_the_server_refuses_does_not_spoil_the_conversation(model, wire):
+    huge = Image("image/png", b"\x89PNG" + b"tall" * 50)
+    wire.script = [error(400, "At least one of the image dimensions exceed max allowed size")]
+    talk = Talk(model)
+    assert (await talk.say(images=(PICTURE, huge))).status == "ok"
+    await talk.say()
+    for sent in wire.seen[1:]:
+        assert [base64.b64encode(it.data) in sent.raw for it in (PICTURE, huge)] == [True, False]
+        assert b"the server refused it" in sent.raw
+    assert ["dimensions" in it.text for it in talk.of(Notice)] == [True]
+
+
+async def test_the_client_names_itself(model, wire):
+    await Talk(model).say()
+    assert wire.seen[0].headers["user-agent"] == "atomic-agent"
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({"error": "Unexpected endpoint or method."}, "Unexpected endpoint or method. Check"),
+        ({"error": {"code": 402, "message": "No credit"}}, "No credit."),
+    ],
+)
+async def test_an_error_under_http_200_is_shown(build, wire, body, said):
+    wire.script = [Refusal(200, body)]
+    assert said in (await Talk(build("openai-compatible")).say()).reason

@@ -4,9 +4,11 @@ import pytest
 from support.bare import Talk
 from support.wire import SIGNATURE, Refusal, Turn
 
-from atomic_agent.core.events import Notice, ToolFinished
+from atomic_agent.core.events import HistoryRewritten, Notice, Spent, ToolFinished
+from atomic_agent.core.messages import Image
 from atomic_agent.core.model import window_of
 from atomic_agent.loop.budget import Meter
+from atomic_agent.models.providers import build_model
 
 LOOK = ("look", {"path": "a.py"})
 
@@ -26,6 +28,123 @@ async def test_m3_two_calls_with_one_index_or_none(build, wire, index):
     await Talk(build("openai-compatible")).say()
     results = [(it["tool_call_id"], it["content"]) for it in wire.seen[1].history[-2:]]
     assert results == [("a", "Contents of a."), ("b", "Contents of b.")]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [function('{"path": "a"}'), function('{"path": "b"}')],
+        [{"id": ""} | function({"path": path}) for path in "ab"],
+        [
+            {"id": "x", "index": 0},
+            {"index": 0} | function('{"path": "a"}'),
+            {"id": "x", "index": 1} | function('{"path": '),
+            {"id": "x", "index": 1} | function('"b"}'),
+        ],
+    ],
+    ids=["no id and no index", "arguments as an object", "one id and a late name"],
+)
+async def test_calls_in_odd_pieces(build, wire, pieces):
+    wire.script = [Turn(keep=1, then=delta(tool_calls=pieces))]
+    talk = Talk(build("openai-compatible"), "planner")
+    await talk.say()
+    assert [it.text for it in talk.of(ToolFinished)] == ["Contents of a.", "Contents of b."]
+
+
+async def test_content_that_comes_in_parts(build, wire):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    wire.script = [Turn(keep=1, then=delta(content=[thought, {"type": "text", "text": "Yes."}]))]
+    assert (await Talk(build("openai-compatible"), retries=0).say()).text == "Yes."
+
+
+async def test_a_server_that_wants_reasoning_with_every_call_gets_some(build, wire):
+    words = "thinking is enabled but reasoning_content is missing in assistant tool call message"
+    wire.script = [Turn(calls=(LOOK,)), Refusal(400, {"error": {"message": words}})]
+    await Talk(build("openai-compatible")).say()
+    assert wire.seen[2].history[2]["reasoning_content"] == " "
+
+
+async def test_a_server_that_wants_roles_to_alternate_survives_a_failed_turn(build, wire):
+    wire.script = [Refusal(400, "No."), Refusal(500, "Conversation roles must alternate")]
+    talk = Talk(build("openai-compatible"), retries=0)
+    assert [(await talk.say()).status for _ in range(2)] == ["failed", "ok"]
+    assert [it["role"] for it in wire.seen[2].history[1:]] == ["user", "assistant", "user"]
+
+
+async def test_a_gateway_is_sent_no_cut_call_since_it_has_no_signature(build, wire):
+    wire.script = [Turn(calls=(("change", {"path": "a", "content": "b"}),), thought="Hm.")]
+    await Talk(build("openai-compatible", "openrouter/google/gemini-x"), "planner").say()
+    assert [it["role"] for it in wire.seen[1].history] == ["system", "user", "user"]
+
+
+async def test_low_credit_at_openrouter_shortens_the_replies_of_that_turn(build, wire):
+    words = "You requested up to 65536 tokens, but can only afford {}. To increase, visit"
+    low = [Refusal(402, {"error": {"message": words.format(it)}}) for it in (4000, 3000, 12)]
+    wire.script = [low[0], Turn(calls=(LOOK,)), low[1], Turn("Done."), low[2]]
+    talk = Talk(build("openai-compatible", "openrouter/m"))
+    assert [(await talk.say()).status for _ in range(2)] == ["ok", "failed"]
+    assert [it.body.get("max_tokens") for it in wire.seen] == [None, 4000, 4000, 3000, None]
+    assert len(talk.of(Notice)) == 1
+
+
+@pytest.mark.parametrize("kind", ["openai", "openai-compatible"])
+async def test_gpt_scales_a_photograph_down(build, wire, kind):
+    await Talk(build(kind, "lab/gpt-6")).say(images=(Image("image/png", b"..."),))
+    assert b'"detail":"high"' in wire.seen[0].raw
+
+
+async def test_a_request_that_goes_silent_while_the_model_reasons_is_booked(build, wire):
+    wire.script = [Turn("Late.", pace=5)]
+    talk = Talk(build("openai", timeout=0.5), retries=0)
+    assert (await talk.say()).cost_usd > 0
+    assert [it.usage.estimated for it in talk.of(Spent)] == [True]
+
+
+async def test_a_request_over_a_whole_minutes_allowance_is_shortened(build, wire):
+    words = "Request too large for m in organization o on tokens per min (TPM): Limit 30000"
+    read = Turn(calls=(("look", {"path": "a", "size": 20_000}),))
+    wire.script = [read, Refusal(429, {"error": {"message": words}})]
+    talk = Talk(build("openai"), retries=0)
+    assert (await talk.say()).status == "ok"
+    assert talk.of(HistoryRewritten)
+
+
+async def test_a_wait_that_is_asked_for_inside_a_stream_is_kept(build, wire, quick):
+    error = {"code": "rate_limit_exceeded", "message": "Please try again in 1m4.5s."}
+    wire.script = [Turn(keep=1, then={"type": "response.failed", "response": {"error": error}})]
+    await Talk(build("openai")).say()
+    assert quick == [64.5]
+
+
+WRAPPED = {"message": "Provider returned error", "metadata": {"raw": '{"error": "Too hot"}'}}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "said"),
+    [
+        (400, {"error": WRAPPED}, ": Provider returned error: Too hot."),
+        (400, [{"error": {"message": "Bad schema."}}], ": Bad schema."),
+        (403, "<html><head><title>Blocked</title></head>", ": Blocked."),
+        (429, "* Quota exceeded for metric: free_tier, limit: 0, model: m", "Turn on billing"),
+    ],
+)
+async def test_a_final_error_names_its_cause(build, wire, status, body, said):
+    wire.script = [Refusal(status, body)]
+    assert said in (await Talk(build("openai-compatible")).say()).reason
+
+
+@pytest.mark.parametrize(
+    ("ref", "path"),
+    [
+        ("lmstudio/m", "/v1/chat/completions"),
+        ("gemini/models/m", "/v1beta/models/m:streamGenerateContent?alt=sse"),
+    ],
+)
+async def test_an_address_or_a_name_as_its_server_prints_it(wire, ref, path):
+    model = build_model(ref, base_url=wire.root)
+    await Talk(model).say()
+    await model.close()
+    assert [it.path for it in wire.seen] == [path]
 
 
 async def test_m2_broken_arguments_under_an_ordinary_finish_do_not_run(build, wire):
@@ -55,7 +174,7 @@ async def test_deepseek_gets_its_reasoning_back_on_every_turn(build, wire):
     wire.script.append(Turn(calls=(LOOK,)))
     await Talk(build("openai-compatible", "deepseek/m")).say()
     replies = [it for it in wire.seen[2].history if it["role"] == "assistant"]
-    assert [it["reasoning_content"] for it in replies] == ["Hm.", ""]
+    assert [it["reasoning_content"] for it in replies] == ["Hm.", " "]
 
 
 async def test_anthropic_caches_the_prefix_and_follows_the_conversation(build, wire):
@@ -86,6 +205,7 @@ async def test_responses_narrows_the_planners_tools_without_moving_them(build, w
         ("openai-compatible", "Use 'max_completion_tokens' instead.", '"max_tokens"'),
         ("openai", "Unsupported parameter: 'reasoning.effort'", '"reasoning":'),
         ("anthropic", "adaptive thinking is not supported on this model", '"thinking"'),
+        ("openai", "Unknown field prompt_cache_key", "prompt_cache_key"),
         ("gemini", "Thinking level is not supported for this model.", "thinkingLevel"),
     ],
 )

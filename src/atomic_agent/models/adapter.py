@@ -4,6 +4,7 @@ import asyncio
 import binascii
 import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from itertools import groupby
@@ -20,6 +21,7 @@ from atomic_agent.core.messages import (
     Message,
     ToolCall,
     ToolResult,
+    Usage,
     User,
     finished_call,
 )
@@ -44,11 +46,14 @@ if TYPE_CHECKING:
 PROBE_SECONDS = 5
 REPLY_LIMIT = 2_000_000  # characters, beyond any model's longest reply
 HEARTBEATS = 6  # a server that only shows that it is alive gets so many times its timeout
+DETAIL = "high"  # left to choose, GPT reads every pixel of a photograph, at five times the price
 NO_IMAGE = "[An image is left out here: this model cannot see images.]"
+BAD_IMAGE = "[An image is left out here: the server refused it. It may be too large, or damaged.]"
 WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError, ArithmeticError, RecursionError)
 
 T = TypeVar("T")
 Said = User | ToolResult
+Ids = Counter[tuple[type, str]]  # how many calls, and how many results, have had each id
 
 
 class Reader(Protocol):
@@ -62,7 +67,6 @@ class Adapter(Inspectable, ABC):
     """It holds nothing of any one conversation, so many can share it."""
 
     path: str
-    replays_cut_calls = False
     # Features that not every model has, and the words by which a server's refusal names each.
     # Asking the server spares us a table of models, which would be stale within a month.
     optional: ClassVar[dict[str, tuple[str, ...]]] = {}
@@ -95,6 +99,9 @@ class Adapter(Inspectable, ABC):
     @abstractmethod
     async def listed(self) -> list[str]:
         """The names of the provider's models."""
+
+    def replays_cut_calls(self) -> bool:
+        return False
 
     async def loaded_window(self) -> int | None:
         """What the server says of this model's window."""
@@ -143,7 +150,7 @@ class Adapter(Inspectable, ABC):
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         reader, refused = self.reader(), self.refused
-        size, latest = 0, time.monotonic()
+        size, latest, begun = 0, time.monotonic(), False
         try:
             async with aclosing(self.events(request)) as events:
                 async for event in events:
@@ -152,11 +159,14 @@ class Adapter(Inspectable, ABC):
                             raise self.server.failure(None, as_text(event))
                         chunks = list(reader.take(event)) if event else []
                         grown = sum(map(_size, chunks))
+                    begun = True
                     size, latest = size + grown, time.monotonic() if grown else latest
                     self._require_progress(size, latest)
                     for chunk in chunks:
                         yield chunk
         except ModelError as error:
+            if isinstance(error, Unreachable) and begun:
+                yield Usage(1)  # it had begun, so it is billed, though it may have shown nothing
             # Some servers hang up rudely once the reply is whole. It is paid for, so it is kept.
             if not (isinstance(error, Unreachable) and self._reply(reader)):
                 raise self._learn(error, request, refused) from None
@@ -168,22 +178,25 @@ class Adapter(Inspectable, ABC):
         """The messages as JSON. Those that the last request held are not encoded again."""
         memo = {} if request.memo is None else request.memo
         messages, owner = tuple(request.messages), (self, self.refused)
-        last_owner, done, items = memo.get("history") or (None, (), [])
+        items: list[msgspec.Raw]
+        last_owner, done, items, ids = memo.pop("history", None) or (None, (), [], Ids())
         fresh = messages[len(done) :]
         stale = last_owner != owner or messages[: len(done)] != done
         # What follows must start a new item, as it would if all were encoded at once.
         if stale or (fresh and not self._starts_item(fresh[0])):
-            fresh, items = messages, []
-        items = items + [msgspec.Raw(msgspec.json.encode(it)) for it in self._items(fresh)]
-        memo["history"] = (owner, messages, items)
+            fresh, items, ids = messages, [], Ids()
+        items = items + [msgspec.Raw(msgspec.json.encode(it)) for it in self._items(fresh, ids)]
+        memo["history"] = (owner, messages, items, ids)
         return items
 
     def own_state(self, message: Assistant) -> list[Json] | None:
+        """Its calls are as the model made them: give them the ids and names of the message's."""
         state = message.state
         return state.items if state and state.model == self.info.ref else None
 
     def limit(self, request: Request) -> int | None:
-        return min(filter(None, [request.max_output, self.info.max_output]), default=None)
+        credit: int | None = (request.memo or {}).get("affordable")
+        return min(filter(None, [request.max_output, self.info.max_output, credit]), default=None)
 
     def unless(self, feature: str, value: Any) -> Any:
         return None if feature in self.refused else value
@@ -223,8 +236,8 @@ class Adapter(Inspectable, ABC):
     def _starts_item(self, message: Message) -> bool:
         return isinstance(message, Assistant) and self._sendable(message) is not None
 
-    def _items(self, messages: Sequence[Message]) -> Iterator[Json]:
-        sendable = filter(None, map(self._sendable, messages))
+    def _items(self, messages: Sequence[Message], ids: Ids) -> Iterator[Json]:
+        sendable = (_distinct(it, ids) for it in map(self._sendable, messages) if it)
         for _, group in groupby(sendable, lambda it: isinstance(it, Assistant)):
             said: list[Said] = []
             for message in group:
@@ -237,18 +250,21 @@ class Adapter(Inspectable, ABC):
 
     def _sendable(self, message: Message) -> Message | None:
         if isinstance(message, Assistant):
-            kept = (call for call in message.calls if self.replays_cut_calls or not call.cut)
+            kept = (call for call in message.calls if not call.cut or self.replays_cut_calls())
             calls = tuple(map(_replayable, kept))
             if len(calls) == len(message.calls):
                 return replace(message, calls=calls)
             # Signed reasoning cannot be replayed beside a call that never ended.
             return Assistant(message.text, calls) if calls or message.text.strip() else None
         if isinstance(message, ToolResult):
-            if message.call.cut and not self.replays_cut_calls:
+            if message.call.cut and not self.replays_cut_calls():
                 return User(f"[Your call of {message.call.name} did not run.] {message.text}")
             message = replace(message, call=_replayable(message.call))
         if message.images and "images" in self.refused:
             return replace(message, text=f"{message.text}\n{NO_IMAGE}", images=())
+        if bad := [it for it in message.images if _mark(it) in self.refused]:
+            kept_images = tuple(it for it in message.images if it not in bad)
+            return replace(message, text=f"{message.text}\n{BAD_IMAGE}", images=kept_images)
         return message
 
     def _learn(self, error: ModelError, request: Request, refused: frozenset[str]) -> ModelError:
@@ -263,10 +279,21 @@ class Adapter(Inspectable, ABC):
         if (most := error.longest_reply()) and most < (self.info.max_output or most + 1):
             self.info = replace(self.info, max_output=most)
             return Resend("")
+        most, memo = error.affordable_reply(), request.memo
+        if most and memo is not None and most < (self.limit(request) or most + 1):
+            told, memo["affordable"] = "affordable" in memo, most  # for this turn
+            low = f"The credit for {self.info.ref} is low: it pays for a reply of {most:,} tokens."
+            return Resend("" if told else low)
         for feature, signs in self.optional.items():
             if feature not in refused and any(sign in error.words for sign in signs):
                 self.refused |= {feature}
                 return Resend("")
+        # It stays in the history, where it would spoil every later request. Servers do not say
+        # which image they mean, and mostly it is the largest.
+        sent = [it for it in _images(request) if refused.isdisjoint(["images", _mark(it)])]
+        if sent and "image" in error.words:
+            self.refused |= {_mark(max(sent, key=lambda it: len(it.data)))}
+            return Resend(f"{error} An image is left out.")
         return error
 
     def go_blind(self) -> Resend:
@@ -295,7 +322,17 @@ def _blind(words: str) -> bool:
 
 
 def has_images(request: Request) -> bool:
-    return any(not isinstance(it, Assistant) and it.images for it in request.messages)
+    return any(_images(request))
+
+
+def _images(request: Request) -> Iterator[Image]:
+    return (
+        image for it in request.messages if not isinstance(it, Assistant) for image in it.images
+    )
+
+
+def _mark(image: Image) -> str:
+    return f"image {hash(image)}"
 
 
 def present(fields: Json) -> Json:
@@ -321,6 +358,19 @@ def _replayable(call: ToolCall) -> ToolCall:
     if finished_call(call.id, name, arguments).cut:
         arguments = as_text({"input": arguments})
     return ToolCall(portable(call.id), name[:64] or "_", arguments, call.cut)
+
+
+def _distinct(message: Message, ids: Ids) -> Message:
+    """Some servers number the calls of each reply from zero, and others refuse an id used twice."""
+
+    def once(call: ToolCall) -> ToolCall:
+        earlier = ids[key := (type(message), call.id)]
+        ids[key] = earlier + 1
+        return replace(call, id=portable(f"{call.id} {earlier}")) if earlier else call
+
+    if isinstance(message, Assistant):
+        return replace(message, calls=tuple(map(once, message.calls)))
+    return replace(message, call=once(message.call)) if isinstance(message, ToolResult) else message
 
 
 def portable(key: str) -> str:

@@ -16,7 +16,7 @@ from atomic_agent.core.messages import (
     finished_call,
 )
 from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
-from atomic_agent.models.adapter import Adapter, Said, as_text, base64, portable, present, withheld
+from atomic_agent.models.adapter import Adapter, Said, as_text, base64, present, withheld
 
 MAX_OUTPUT = 32_000
 CACHED = {"type": "ephemeral"}
@@ -33,6 +33,7 @@ class AnthropicModel(Adapter):
         "effort": ("effort", "output_config"),
         "eager": ("eager_input_streaming",),
         "temperature": ("temperature",),
+        "following": ("cache_control",),
     }
 
     def body(self, request: Request) -> Json:
@@ -57,7 +58,7 @@ class AnthropicModel(Adapter):
                 "messages": self.history(request),
                 "stream": True,
                 # Writing to the cache costs extra, and a lone question is never read again.
-                "cache_control": CACHED if request.memo is not None else None,
+                "cache_control": self.unless("following", None if request.memo is None else CACHED),
                 "thinking": self.unless("thinking", thinking),
                 "output_config": self.unless(
                     "effort", request.effort and {"effort": request.effort}
@@ -70,9 +71,10 @@ class AnthropicModel(Adapter):
         return _Reader(self.info.ref)
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
-        blocks = self.unless("state", self.own_state(message))
-        plain = [*_text(message.text), *map(_tool_use, message.calls)]
-        yield {"role": "assistant", "content": blocks or plain}
+        calls = map(_tool_use, message.calls)
+        own = self.unless("state", self.own_state(message)) or ()
+        blocks = [next(calls, it) if it["type"] == "tool_use" else it for it in own]
+        yield {"role": "assistant", "content": blocks or [*_text(message.text), *calls]}
 
     def said(self, messages: Sequence[Said]) -> Iterator[Json]:
         blocks: list[Json] = []
@@ -100,7 +102,7 @@ def _text(text: str) -> list[Json]:
 
 def _tool_use(call: ToolCall) -> Json:
     arguments = msgspec.json.decode(call.arguments)
-    return {"type": "tool_use", "id": portable(call.id), "name": call.name, "input": arguments}
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
 
 
 class _Reader:

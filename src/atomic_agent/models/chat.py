@@ -17,9 +17,11 @@ from atomic_agent.core.messages import (
 from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.models.adapter import (
+    DETAIL,
     WRONG_SHAPE,
     Adapter,
     Said,
+    as_text,
     data_url,
     portable,
     present,
@@ -33,15 +35,19 @@ FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 
 class ChatModel(Adapter):
     path = "/chat/completions"
-    replays_cut_calls = True
     optional: ClassVar = {
         "max_tokens": ("max_completion_tokens",),
+        "unreasoned": ("reasoning_content is missing", "must be passed back"),
         "echo": ("reasoning_content",),
+        "adjacent": ("roles must alternate", "role 'user' after role 'tool'"),
         "effort": ("reasoning_effort", "reasoningeffort", "'reasoning'", "support thinking"),
         "usage": ("stream_options",),
         "temperature": ("temperature",),
         "must_call": ("tool_choice",),
     }
+
+    def replays_cut_calls(self) -> bool:
+        return self.vendor not in GATEWAYS  # the models behind them want every call signed
 
     def body(self, request: Request) -> Json:
         system = [{"role": "system", "content": request.system}] if request.system else []
@@ -63,7 +69,7 @@ class ChatModel(Adapter):
             body["reasoning_effort"] = effort
         if self.vendor == "vercel-ai-gateway":
             body["providerOptions"] = {"gateway": {"caching": "auto"}}
-        elif self.vendor == "openrouter" and "claude" in self.name:
+        elif self.vendor == "openrouter" and "claude" in self.name and request.memo is not None:
             body["cache_control"] = CACHED
         return present(body)
 
@@ -72,21 +78,25 @@ class ChatModel(Adapter):
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
         (state,) = self.own_state(message) or [{}]
-        calls = []
+        calls, extras = [], state.get("calls", {})
         for call in message.calls:
             function = {"name": call.name, "arguments": call.arguments}
-            extra = state.get("calls", {}).get(call.id)
-            if self.vendor == "gemini" and not state:
+            extra = extras.get(call.id)
+            if self.vendor == "gemini" and message.calls[0].id not in extras:
                 extra = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
             item = {"id": call.id, "type": "function", "function": function}
             calls.append(present(item | {"extra_content": extra}))
         thought = self.unless("echo", message.reasoning if state.get("echo") else None)
+        if "deepseek" in self.vendor or (
+            "unreasoned" in self.refused and "echo" not in self.refused
+        ):
+            thought = thought or " "  # some count an empty one as missing
         yield present(
             {
                 "role": "assistant",
                 "content": message.text,
                 "tool_calls": calls or None,
-                "reasoning_content": thought or ("" if "deepseek" in self.vendor else None),
+                "reasoning_content": thought or None,
                 "reasoning_details": state.get("details"),
             }
         )
@@ -97,11 +107,13 @@ class ChatModel(Adapter):
             yield {"role": "tool", "tool_call_id": result.call.id, "content": result.text}
         # Only a user's message can carry images.
         shown = [User(f"[From {it.call.name}]", it.images) for it in results if it.images]
-        for message in (*shown, *messages[len(results) :]):
+        for before, message in enumerate((*shown, *messages[len(results) :]), len(results)):
+            if before and "adjacent" in self.refused:
+                yield {"role": "assistant", "content": "Go on."}
             parts: list[Json] = [{"type": "text", "text": message.text}]
-            parts += [
-                {"type": "image_url", "image_url": {"url": data_url(it)}} for it in message.images
-            ]
+            for image in message.images:
+                source = {"url": data_url(image), "detail": DETAIL if "gpt-" in self.name else None}
+                parts.append({"type": "image_url", "image_url": present(source)})
             yield {"role": "user", "content": parts if message.images else message.text}
 
     async def listed(self) -> list[str]:
@@ -147,7 +159,7 @@ class _Reader:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: dict[str, tuple[str, list[str]]] = {}
-        self._open: dict[int | None, str] = {}  # the call that each index stands for
+        self._open: dict[tuple[int | None, str | None], str] = {}  # calls, by index and given id
         self._state: Json = {}
         self._usage: Usage | None = None
         self._cost: float | None = None
@@ -165,10 +177,18 @@ class _Reader:
                 yield TextChunk(thought, reasoning=True)
             for detail in delta.get("reasoning_details") or ():
                 self._detail(detail)
-            if text := delta.get("content") or delta.get("refusal"):
-                self._text.append(text + "")  # anything but text is of the wrong shape
-                yield TextChunk(text)
-            yield from map(self._call, delta.get("tool_calls") or [])
+            if content := delta.get("content") or delta.get("refusal"):
+                yield from self._content(content)
+            yield from filter(None, map(self._call, delta.get("tool_calls") or []))
+
+    def _content(self, content: str | list[Json], reasoning: bool = False) -> Iterator[TextChunk]:
+        if isinstance(content, str):
+            (self._reasoning if reasoning else self._text).append(content)
+            yield TextChunk(content, reasoning)
+            return
+        for part in content:  # Mistral's, when it reasons
+            if part["type"] in ("text", "thinking"):
+                yield from self._content(part[part["type"]], reasoning or part["type"] != "text")
 
     def _count(self, usage: Json) -> None:
         details = usage.get("prompt_tokens_details") or {}
@@ -193,16 +213,30 @@ class _Reader:
         else:
             details.append(detail)
 
-    def _call(self, delta: Json) -> CallChunk:
-        function, index = delta.get("function") or {}, delta.get("index")
-        # An id wins over the index, which some servers repeat or leave out.
-        key = delta.get("id") or self._open.get(index) or new_call_id()
-        self._open[index] = key
-        name, pieces = self._calls.setdefault(key, (function.get("name") or "", []))
-        pieces.append((function.get("arguments") or "") + "")
+    def _call(self, delta: Json) -> CallChunk | None:
+        function = delta.get("function") or {}
+        name, piece = function.get("name") or "", function.get("arguments") or ""
+        piece = as_text(piece) if isinstance(piece, dict) else piece + ""
+        key = self._key(delta.get("index"), delta.get("id") or None, name, piece)
+        known, pieces = self._calls.get(key, ("", []))
+        self._calls[key] = (name := known or name, pieces)
+        pieces.append(piece)
         if extra := delta.get("extra_content"):
             self._state.setdefault("calls", {})[portable(key)] = extra
-        return CallChunk(key, name, pieces[-1])
+        return CallChunk(key, name, piece) if name else None
+
+    def _key(self, index: int | None, given: str | None, name: str, piece: str) -> str:
+        """The call that a piece belongs to. Servers repeat or leave out the index, and the id."""
+        key = self._open.get((index, given)) or (None if name else given)
+        if key and name and piece.startswith("{"):
+            known, pieces = self._calls[key]
+            text = "".join(pieces)
+            # The same call over again is no second one, since it would be run twice.
+            if text and (known, text) != (name, piece) and not finished_call(key, name, text).cut:
+                key = None
+        key = key or (given if given and given not in self._calls else new_call_id())
+        self._open[index, given] = self._open[index, None] = key
+        return key
 
     def reply(self) -> Reply | None:
         if not self._finish:

@@ -23,6 +23,11 @@ WINDOW = re.compile(
     r"(\d{1,9})"
 )
 SPENT = ("insufficient_quota", "usage_limit_exceeded", "enforced_spend_limit_reached")
+# A request that is larger than a whole minute's allowance will never get through by waiting.
+OVER_RATE = re.compile(r"Request too large for .{0,200} tokens per min")
+NO_QUOTA = re.compile(r"Quota exceeded .{0,200}limit: 0\b")
+# Refusals that some servers give under another status than 400.
+REJECTIONS = ("image input", "roles must alternate", "can only afford")
 # The status that an error inside a stream stands for. Any other is the server's own fault.
 STATUSES = {
     "invalid_request_error": 400,
@@ -52,6 +57,11 @@ class Rejected(ModelError):
         )
         return int(found[1]) if found else None
 
+    def affordable_reply(self) -> int | None:
+        """OpenRouter wants credit for the longest reply that the request allows."""
+        found = re.search(r"can only afford (\d{4,9})", self.words)
+        return int(found[1]) if found else None
+
 
 class Overflow(ContextOverflow):
     def __init__(self, message: str, window: int | None) -> None:
@@ -61,23 +71,30 @@ class Overflow(ContextOverflow):
 
 def classify(name: str, status: int | None, text: str, headers: Mapping[str, str]) -> AgentError:
     error = _error(text)
-    said = line(str(error.get("message") or text), 300).removesuffix(".") + "."
+    said = line(_words(error) or text, 300).removesuffix(".") + "."
     message = f"{name} answered HTTP {status}: {said}" if status else f"{name} failed: {said}"
-    if status is None:
+    if status == 200:
+        message = f"{name} answered with no stream: {said}"
+    if status is None or status == 200:
         code = error.get("code")
-        kind = STATUSES.get(str(code)) or STATUSES.get(str(error.get("type")), 500)
-        status = code if isinstance(code, int) else kind
+        kind = STATUSES.get(str(code)) or STATUSES.get(str(error.get("type")))
+        status = code if isinstance(code, int) else kind or (404 if status else 500)
     if any(sign in text for sign in SPENT):
         return ModelError(f"{message} Add credit or raise the limit with the provider.")
-    if status != 429 and (status == 413 or OVERFLOW.search(text)):
+    if NO_QUOTA.search(text):
+        cure = "Turn on billing with the provider, or choose another model."
+        return ModelError(f"{message} This key has no quota for this model. {cure}")
+    if status == 413 or (OVER_RATE if status == 429 else OVERFLOW).search(text):
         window = WINDOW.search(text)
         return Overflow(message, int(window[1]) if window else None)
     if status in (401, 403) or "API_KEY_INVALID" in text:
         return UsageError(f"{message} Check its key.")
-    if "image input" in text or status in (400, 422):
+    if status in (400, 422) or any(sign in text for sign in REJECTIONS):
         return Rejected(message, text)
     if status == 404 or 300 <= status < 400:
-        return UsageError(f"{message} Check the model's name and base_url.")
+        return UsageError(
+            f"{message} Check the model's name, and its provider's base_url and kind."
+        )
     wait = _wait(headers, text)
     retry = status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None)
     retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), retry)
@@ -91,11 +108,22 @@ def classify(name: str, status: int | None, text: str, headers: Mapping[str, str
 def _error(text: str) -> dict[str, Any]:
     try:
         body = msgspec.json.decode(text)
+        body = body[0] if isinstance(body, list) else body  # as Google's come
         error = body.get("error") or body
-    except (ValueError, AttributeError, RecursionError):
-        return {"message": text}
+    except (ValueError, AttributeError, LookupError, RecursionError):
+        title = re.search(r"<title>([^<]{1,300})", text)  # of a proxy's or a firewall's page
+        return {"message": title[1] if title else text}
     # Ollama passes on its engine's error as a string of JSON.
     return error if isinstance(error, dict) else _error(str(error))
+
+
+def _words(error: dict[str, Any]) -> str:
+    """With those of the provider behind a gateway, which are the ones that name the cause."""
+    words = [error.get("message")]
+    match error:
+        case {"metadata": {"raw": str(raw)}}:
+            words.append(_error(raw).get("message"))
+    return ": ".join(str(it) for it in words if it)
 
 
 def _wait(headers: Mapping[str, str], text: str) -> float | None:
@@ -107,5 +135,6 @@ def _wait(headers: Mapping[str, str], text: str) -> float | None:
         from email.utils import parsedate_to_datetime
 
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', text)
-    return float(delay[1]) if delay else None
+    # An error inside a stream has no headers.
+    delay = re.search(r'(?:"retryDelay":\s*"|try again in )(?:(\d+)m)?(\d+(?:\.\d+)?)s', text)
+    return 60 * float(delay[1] or 0) + float(delay[2]) if delay else None

@@ -65,7 +65,13 @@ class GeminiModel(Adapter):
         return _Reader(self.info.ref)
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
-        parts = self.own_state(message)
+        names = map(_named, message.calls)
+        parts = [
+            it | {"functionCall": call | next(names, {})}
+            if (call := it.get("functionCall"))
+            else it
+            for it in self.own_state(message) or ()
+        ]
         if not parts:
             parts = [{"text": message.text}] if message.text else []
             for index, call in enumerate(message.calls):

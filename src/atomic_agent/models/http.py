@@ -16,6 +16,8 @@ SILENCE = 600.0
 LINE_LIMIT = 64 << 20
 RESPONSE_LIMIT = 256 << 20
 ERROR_LIMIT = 1 << 16
+# The firewalls in front of many providers turn away a client that gives no name.
+HEADERS = {"content-type": "application/json", "user-agent": "atomic-agent"}
 SECRET_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 BROKEN = (OSError, pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError)
 
@@ -34,7 +36,7 @@ class Server:
         self.name = name
         self.base_url = base_url.rstrip("/")
         self.root = self.base_url.removesuffix("/v1")
-        self.headers = {"content-type": "application/json", **(headers or {})}
+        self.headers = {**HEADERS, **(headers or {})}
         self.token: Callable[[], Awaitable[str]] | None = None  # for a login, which expires
         self.silence = silence or SILENCE
         self._keep_alive = keep_alive
@@ -55,12 +57,18 @@ class Server:
 
     async def events(self, path: str, body: object) -> AsyncGenerator[Any]:
         """The data of each server-sent event, decoded; None stands for [DONE] or a comment."""
+        begun, other = False, bytearray()
         async with aclosing(self.lines(path, body)) as lines:
             async for text in lines:
                 if text.startswith(b"data:") and (data := text[5:].strip()):
+                    begun = True
                     yield None if data == b"[DONE]" else self._decode(data)
                 elif text.startswith(b":"):
                     yield None
+                elif not begun and len(other) < ERROR_LIMIT:
+                    other += text
+        if not begun and other.lstrip().startswith((b"{", b"[", b"<")):
+            raise self.failure(200, other[:ERROR_LIMIT].decode(errors="replace"))
 
     async def records(self, path: str, body: object) -> AsyncGenerator[Any]:
         """Each line of newline-delimited JSON, decoded."""
@@ -98,12 +106,10 @@ class Server:
                 yield bytes(rest)
             finally:
                 await response.aclose()
-        except TimeoutError:
-            raise Unreachable(
-                f"{self._where()} went silent. If it is just slow, raise its provider's timeout.",
-                retry=True,
-            ) from None
         except BROKEN as error:
+            if isinstance(error, TimeoutError) and not isinstance(error, ConnectionError):
+                cure = "If it is just slow, raise its provider's timeout."
+                raise Unreachable(f"{self._where()} went silent. {cure}", retry=True) from None
             if "certificate" in str(error):
                 raise UsageError(
                     f"The certificate of {self._where()} is not trusted "

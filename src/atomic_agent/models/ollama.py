@@ -31,7 +31,6 @@ WINDOW = 32_768  # Ollama's own default on most machines, 4,096, is too small fo
 
 class OllamaModel(Adapter):
     path = "/api/chat"
-    replays_cut_calls = True
     optional: ClassVar = {"effort": ("think",)}
     _abilities: list[str] | None = None
 
@@ -48,6 +47,9 @@ class OllamaModel(Adapter):
             self._abilities = shown.get("capabilities") or ["tools", "vision"]
             if "tools" not in self._abilities:
                 self.info = replace(self.info, style="direct")
+
+    def replays_cut_calls(self) -> bool:
+        return True
 
     def events(self, request: Request) -> AsyncGenerator[Any]:
         abilities = self._abilities or ["tools", "vision"]

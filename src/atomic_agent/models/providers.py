@@ -45,6 +45,8 @@ def build_model(
             f"{', '.join(PRESETS)}, or has a base_url under [providers.{provider}] in config.toml."
         )
     adapter, base_url = _adapter(kind), _address(provider, kind, base_url)
+    if kind == "gemini":
+        name = name.removeprefix("models/")  # as Google lists them
     if local is None:
         own = kind in ("ollama", "llama.cpp") or (provider in PRESETS and not preset.cloud)
         sold = provider in RESELLERS or closed(name)
@@ -123,7 +125,9 @@ def _address(provider: str, kind: str, url: str) -> str:
         return url if parts.path.rpartition("/")[2].startswith("v1") else f"{url}/v1beta"
     if kind == "anthropic":
         return url.removesuffix("/v1") + "/v1"
-    return url.removesuffix("/chat/completions")
+    if provider in ("lmstudio", "vllm") and not parts.path:  # as they print it when they start
+        return f"{url}/v1"
+    return url.removesuffix("/chat/completions").removesuffix("/responses")
 
 
 def _headers(ref: str, kind: str, key: str | None, bearer: bool) -> dict[str, str]:

@@ -15,11 +15,11 @@ from atomic_agent.core.messages import (
 from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.models.adapter import (
+    DETAIL,
     Adapter,
     Said,
     as_text,
     data_url,
-    portable,
     present,
     withheld,
 )
@@ -32,6 +32,7 @@ class ResponsesModel(Adapter):
         "effort": ("reasoning.effort", "'reasoning'"),
         "state": ("encrypted_content", "encrypted content"),
         "temperature": ("temperature",),
+        "cache": ("prompt_cache_key",),
         "allowed": ("tool_choice", "allowed_tools"),
     }
 
@@ -49,7 +50,9 @@ class ResponsesModel(Adapter):
                 "effort", present({"effort": request.effort, "summary": summary}) or None
             ),
             # Requests with one key go to one cache.
-            "prompt_cache_key": f"atomic-agent-{binascii.crc32(request.system.encode()):08x}",
+            "prompt_cache_key": self.unless(
+                "cache", f"atomic-agent-{binascii.crc32(request.system.encode()):08x}"
+            ),
         }
         if self.vendor == "chatgpt":  # a plan takes no limits, and its tools only as an item
             offer = {"type": "additional_tools", "role": "developer", "tools": tools}
@@ -70,12 +73,9 @@ class ResponsesModel(Adapter):
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
         if items := self.unless("state", self.own_state(message)):
+            names = ({"call_id": call.id, "name": call.name} for call in message.calls)
             for item in items:
-                yield (
-                    item | {"call_id": portable(str(item["call_id"]))}
-                    if "call_id" in item
-                    else item
-                )
+                yield item | next(names, {}) if item["type"] == "function_call" else item
             return
         if message.text:
             yield {"type": "message", "role": "assistant", "content": message.text}
@@ -88,7 +88,7 @@ class ResponsesModel(Adapter):
             parts: list[Json] = [{"type": "input_text", "text": message.text}]
             for image in message.images:
                 parts.append(
-                    {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+                    {"type": "input_image", "image_url": data_url(image), "detail": DETAIL}
                 )
             content = parts if message.images else message.text
             if isinstance(message, ToolResult):
