@@ -1,4 +1,6 @@
 import asyncio
+import base64
+import random
 from contextlib import closing
 
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from support.bare import Function, Talk, calling
 from support.scripted import Say, by_task, call, delegate, task, write
 
-from atomic_agent.core.messages import Usage
+from atomic_agent.core.messages import Assistant, Image, Usage
 from atomic_agent.core.model import Price, Reply
 from atomic_agent.loop import sizes
 from atomic_agent.loop.budget import Meter
@@ -34,8 +36,47 @@ async def test_requests_that_run_at_once_never_pass_the_budget(budget, count):
     meter = Meter(budget)
     turns = await asyncio.gather(*(Talk(greedy(), meter=meter).say() for _ in range(count)))
     assert {it.status for it in turns} == {"over_budget"}
-    assert budget - 0.003 < meter.spent <= budget
+    assert budget - 0.011 < meter.spent <= budget
     assert sum(it.cost_usd for it in turns) == pytest.approx(meter.spent, abs=1e-5)
+
+
+DICE = random.Random(0)
+# Text, its images, and about the tokens that real tokenizers make of them.
+DENSE = {
+    "hex": (DICE.randbytes(7000).hex(" "), (), 15_000),
+    "base64": (base64.b64encode(DICE.randbytes(15_000)).decode(), (), 13_700),
+    "numbers": ("3,1," * 5000, (), 20_000),
+    "chinese": ("".join(chr(DICE.randrange(0x4E00, 0x9FA5)) for _ in range(7000)), (), 13_500),
+    "photographs": ("Look.", (Image("image/jpeg", b"..."),) * 3, 12_000),
+}
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("name", DENSE)
+async def test_input_with_more_tokens_than_its_size_suggests_stays_in_the_budget(name, first):
+    text, images, tokens = DENSE[name]
+
+    def answer(request):
+        read, made = (tokens, request.max_output) if request.messages[-1].text == text else (50, 1)
+        return Reply(Assistant("Done."), Usage(1, read, 0, made, read))
+
+    talk = Talk(Function(answer, price=PRICE), meter=Meter(0.06))
+    if not first:
+        await talk.say()
+    assert (await talk.say(text, images)).status == "ok"
+    assert 0.04 < talk.loop.meter.spent <= 0.06
+
+
+async def test_a_later_turn_goes_by_what_that_model_has_counted():
+    def answer(request):  # it has reasoned at a length that the history does not show
+        return Reply(Assistant("Done."), Usage(1, 30_000, 0, 10_000))
+
+    talk = Talk(Function(answer, price=PRICE))
+    await talk.say()
+    talk.loop.meter = Meter(0.09)
+    assert (await talk.say()).status == "over_budget"
+    talk.loop.model = Function(lambda _: "Done.", "lab/other", price=PRICE)
+    assert (await talk.say()).status == "ok"
 
 
 async def test_requests_run_at_once_while_the_budget_has_room():
@@ -67,8 +108,9 @@ def test_c6_looping_workers_stop_at_the_limit(machine, server):
     ended = machine.turn("--budget", "0.10")
     assert (ended.code, ended.last["status"]) == (4, "over_budget")
     assert "budget of $0.1" in ended.last["reason"]
-    assert ended.last["usage"]["workers"]["requests"] == len(server.sent("small")) == 3
-    assert ended.last["cost_usd"] == pytest.approx(0.003 + 3 * 0.03)
+    assert ended.last["usage"]["workers"]["requests"] == (sent := len(server.sent("small")))
+    assert sent in (2, 3)  # more is set aside for a worker's first request than for its second
+    assert ended.last["cost_usd"] == pytest.approx(0.003 + sent * 0.03)
     limits = [it["max_tokens"] for it in server.sent("small")]
     assert limits == sorted(limits, reverse=True)
 

@@ -41,8 +41,9 @@ async def ask(
     screen: Screen | None = None,
     retries: int = RETRIES,
     tokens: int | None = None,
+    counted: sizes.Count | None = None,
 ) -> ModelReplied:
-    """`tokens` is the request's estimated size, from a caller that has kept count."""
+    """A caller that has kept count gives the request's estimated size, and its provider's count."""
     if request.memo is None:  # it was not built from the log, which withholds keys
         said = [replace(it, text=log.withheld(it.text)) for it in request.messages]
         request = replace(request, messages=said)
@@ -51,7 +52,12 @@ async def ask(
     while True:
         try:
             await model.ready()
-            return await _attempt(model, request, log, meter, screen, tokens)
+            allowance = await meter.admit(model, request, counted)
+            try:
+                limited = replace(request, max_output=allowance.max_output)
+                return await _attempt(model, limited, log, meter, screen, allowance.input or tokens)
+            finally:
+                allowance.release()
         except Resend as change:
             if str(change):
                 log.append(Notice(str(change), "warning"))
@@ -67,32 +73,28 @@ async def ask(
 async def _attempt(
     model: Model, request: Request, log: Log, meter: Meter, screen: Screen | None, tokens: int
 ) -> ModelReplied:
-    allowance = await meter.admit(model, request, tokens)
     info, began, draft = model.info, time.monotonic(), _Draft(request, log, screen)
+    log.append(ModelRequested(info.ref))
     try:
-        log.append(ModelRequested(info.ref))
-        try:
-            reply = await draft.receive(model, replace(request, max_output=allowance.max_output))
-            await price_of(model)
-        except BaseException as error:
-            # A reply that broke off is billed all the same, and so is one that the user stopped.
-            stopped = isinstance(error, CancelledError) and info.price != FREE
-            if draft.made or draft.counted or stopped:
-                used = draft.estimate(tokens)
-                if info.price is None and model.info.ref == info.ref:
-                    info = replace(info, price=await price_of(model))
-                log.append(Spent(info.ref, used, meter.charge(info, used, tokens), "broken"))
-            raise
-        usage = reply.usage
-        if not usage or (usage.requests and not usage.output):  # a function makes no request
-            usage = draft.estimate(tokens, reply)
-        cost = meter.charge(model.info, usage, tokens, reply.cost)
-        seconds = round(time.monotonic() - began, 3)
-        replied = ModelReplied(_message(reply, request), info.ref, usage, cost, reply.stop, seconds)
-        log.append(replied)
-        return replied
-    finally:
-        allowance.release()
+        reply = await draft.receive(model, request)
+        await price_of(model)
+    except BaseException as error:
+        # A reply that broke off is billed all the same, and so is one that the user stopped.
+        stopped = isinstance(error, CancelledError) and info.price != FREE
+        if draft.made or draft.counted or stopped:
+            used = draft.estimate(tokens)
+            if info.price is None and model.info.ref == info.ref:
+                info = replace(info, price=await price_of(model))
+            log.append(Spent(info.ref, used, meter.charge(info, used), "broken"))
+        raise
+    usage = reply.usage
+    if not usage or (usage.requests and not usage.output):  # a function makes no request
+        usage = draft.estimate(tokens, reply)
+    cost = meter.charge(model.info, usage, reply.cost)
+    seconds = round(time.monotonic() - began, 3)
+    replied = ModelReplied(_message(reply, request), info.ref, usage, cost, reply.stop, seconds)
+    log.append(replied)
+    return replied
 
 
 def _message(reply: Reply, request: Request) -> Assistant:
@@ -125,7 +127,7 @@ class _Draft:
                     case Reply():
                         return chunk
                     case Usage():
-                        self.counted = chunk
+                        self.counted = chunk if chunk.input else self.counted or chunk
                     case TextChunk(piece, reasoning):
                         self.made += len(piece)
                         self._log.append(Delta(piece, "reasoning" if reasoning else "text"))
@@ -139,10 +141,12 @@ class _Draft:
 
     def estimate(self, tokens: int, reply: Reply | None = None) -> Usage:
         """What the provider has counted, and by size what it has not."""
-        known = (reply and reply.usage) or self.counted or Usage(1, max(tokens, 1))
+        known = (reply and reply.usage) or self.counted or Usage()
         made = sizes.of_message(reply.message) if reply else 1
         output = max(known.output, made, self.made // sizes.CHARACTERS_PER_TOKEN)
-        return replace(known, requests=1, output=output, estimated=True)
+        return replace(
+            known, requests=1, input=known.input or tokens or 1, output=output, estimated=True
+        )
 
     def _take_call(self, chunk: CallChunk) -> Reply | None:
         if chunk.id not in self._calls:

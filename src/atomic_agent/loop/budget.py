@@ -9,10 +9,10 @@ from msgspec import Struct
 from atomic_agent.core.errors import OverBudget, UsageError
 from atomic_agent.core.messages import Usage
 from atomic_agent.core.model import FREE, Model, ModelInfo, Price, Request, price_of
+from atomic_agent.loop.sizes import Count
 
 LONGEST_REPLY = 16_384  # tokens, under a limit, unless the model's max_output says otherwise
 SHORTEST_REPLY = 64
-MARGIN = 4 / 3  # code has more tokens than its size suggests
 PATIENCE = 0.02
 
 
@@ -39,6 +39,7 @@ def share(left: float, held: float, least: float, most: float, refusal: str) -> 
 
 class Allowance(Struct):
     max_output: int | None
+    input: int | None = None  # the tokens that were set aside for
     held: list[tuple[Purse, float]] = []
 
     def release(self) -> None:
@@ -57,22 +58,23 @@ class Meter:
         self._budget = budget
         self._held: list[float] = []
         self._purses = [it for it in (None if budget is None else self, daily) if it]
-        self._density: dict[str, float] = {}  # each model's count of tokens over our estimate
 
     async def check(self, models: Iterable[Model]) -> None:
         """Refuse, before anything is spent, a limit that could not be kept."""
         for model in models if self._purses else ():
             await self._price(model)
 
-    async def admit(self, model: Model, request: Request, tokens: int) -> Allowance:
-        """Wait until a request of about `tokens` can be paid for, and say how long it may run."""
+    async def admit(self, model: Model, request: Request, counted: Count | None) -> Allowance:
+        """Wait until a request can be paid for, and say how long it may run."""
         if not self._purses or (price := await self._price(model)) == FREE:
             return Allowance(request.max_output)
+        from atomic_agent.loop.ceiling import most_tokens
+
         info = model.info
+        tokens = most_tokens(request, counted if counted and counted.model == info.ref else None)
         longest = request.max_output or info.max_output or LONGEST_REPLY
         if info.context:
-            longest = min(longest, max(info.context - int(tokens * MARGIN), info.context // 8))
-        tokens = int(tokens * self._density.get(info.ref, MARGIN))
+            longest = min(longest, max(info.context - tokens, info.context // 8))
         rates = price.at(tokens)
         # Nothing promises that the cache will hit.
         reading = tokens * max(rates.input, rates.cache_write) / 1e6
@@ -82,20 +84,18 @@ class Meter:
             await asyncio.sleep(PATIENCE)
         if (granted := held[-1][1]) < most:
             longest = int((granted - reading) / each)
-        return Allowance(longest, held)
+        return Allowance(longest, tokens, held)
 
-    def charge(
-        self, model: ModelInfo, usage: Usage, tokens: int, billed: float | None = None
-    ) -> float | None:
-        """The cost of a request that was estimated at `tokens`; None if its price is unknown."""
-        if not usage.estimated:
-            self._density[model.ref] = max(1.0, 1.1 * usage.input / max(tokens, 1))
+    def charge(self, model: ModelInfo, usage: Usage, billed: float | None = None) -> float | None:
+        """The cost of a request; None if its price is unknown."""
         cost = model.price.of(usage) if billed is None and model.price else billed
         self.spent += cost or 0
         return cost
 
     def take(self, least: float, most: float) -> float | None:
         assert self._budget is not None
+        if self._held and least > self._budget - self.spent:
+            return None  # a refusal would stop them too, and waste what they have cost
         refusal = (
             f"Stopped at ${self.spent:.4f}: the next request could pass the budget of "
             f"${self._budget:g}. Raise the budget to go on."

@@ -4,13 +4,22 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from atomic_agent.core.messages import Assistant, Message
+from atomic_agent.core.messages import Assistant, Message, Usage
 from atomic_agent.core.model import Request
 from atomic_agent.core.tool import ToolSpec
 
 CHARACTERS_PER_TOKEN = 4
 FRAME = 4  # what a message or a call adds to its text
 IMAGE = 1500
+
+
+class Count(msgspec.Struct):
+    """What a provider has counted of a conversation."""
+
+    model: str
+    usage: Usage  # of its latest request
+    messages: int  # those that the request held, and its reply
+    size: int  # of those that the request held, by our estimate
 
 
 def of_text(text: str) -> int:

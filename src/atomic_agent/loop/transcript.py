@@ -37,7 +37,7 @@ class Transcript:
         self.final: str | None = None  # the turn's answer, once it has one
         self.asked: list[User] = []  # the turn's request, and what the user has added to it
         self.size = 0  # of the messages, in estimated tokens
-        self.counted: tuple[int, int] | None = None  # the provider's last count, and `size` then
+        self.counted: sizes.Count | None = None
         self._planner = False
         self._unread = False  # a delegation of the latest reply has a report for the model
         self._rounds: list[bool] = []  # whether each of the turn's delegations had a failure
@@ -49,8 +49,9 @@ class Transcript:
 
     def used(self, prefix: int) -> int:
         """The next request's tokens, given an estimate of its system prompt and tools."""
-        tokens, size = self.counted or (0, self.size)
-        return max(prefix + self.size, tokens + self.size - size)
+        if count := self.counted:
+            return self.size + max(prefix, count.usage.input - count.size)
+        return self.size + prefix
 
     def update(self) -> "Transcript":
         events = self._log.events
@@ -67,11 +68,12 @@ class Transcript:
             case MessageAdded(text, source):
                 self.asked += [User(text)] if source == "user" else []
                 self._say(User(text))
-            case ModelReplied(message, usage=usage, stop=stop):
-                if not usage.estimated:
-                    self.counted = (usage.input, self.size)
+            case ModelReplied(message, model, usage, stop=stop):
+                size = self.size
                 if message.text.strip() or message.calls:
                     self._add(message)
+                if not usage.estimated:
+                    self.counted = sizes.Count(model, usage, len(self.messages), size)
                 self.pending, self._unread = list(message.calls), False
                 answered = message.text.strip() and not message.calls and stop == "end"
                 self.final = message.text if answered else None

@@ -66,7 +66,14 @@ class Window:
             self._floor = size if compacted or refusals else self._floor
             try:
                 reply = await ask(
-                    loop.model, request, loop.log, loop.meter, loop.gate.screen, loop.retries, size
+                    loop.model,
+                    request,
+                    loop.log,
+                    loop.meter,
+                    loop.gate.screen,
+                    loop.retries,
+                    size,
+                    self._transcript.counted,
                 )
             except ContextOverflow as error:
                 refusals += 1
@@ -114,9 +121,8 @@ class Window:
             await window_of(model)
         if not (window := model.info.context or self._ceiling):
             return False
-        if self._transcript.counted:
-            tokens, then = self._transcript.counted
-            self._density = min(max(tokens / (self._prefix + then), 1.0), 2.0)
+        if count := self._transcript.counted:
+            self._density = min(max(count.usage.input / (self._prefix + count.size), 1.0), 2.0)
         room = int(window / self._density)
         # Where little can be freed, compacting at every step would only cost the cache.
         if full := size > max(room * FULL, (self._floor + room) / 2):
@@ -150,8 +156,10 @@ class Window:
         return self._prefix + sum(sizes.of_text(it.text) for it in self._transcript.messages)
 
     def _cure(self) -> str:
+        table = f'[models."{self._loop.model.info.ref}"]'
+        if not self._loop.model.info.local:
+            return f"Send less, choose a model that takes more, or correct context under {table}."
         return (
             "Send less, or give the model a larger context window on its server (llama.cpp: -c, "
-            "Ollama: OLLAMA_CONTEXT_LENGTH) and set context under "
-            f'[models."{self._loop.model.info.ref}"] to match.'
+            f"Ollama: OLLAMA_CONTEXT_LENGTH) and set context under {table} to match."
         )
