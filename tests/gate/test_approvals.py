@@ -164,3 +164,23 @@ def test_a_terminal_is_asked_and_its_answer_is_saved(machine, server):
     assert "would allow: `echo …`" in shown.decode()
     assert server.results("big") == ["one", "two"]
     assert '"source": "prompt"' in (machine.state / "approval-rules.json").read_text()
+
+
+def test_auto_is_named_as_a_cure_only_where_it_is_one(machine):
+    assert "--mode auto" in machine.solo(write("a", "1"), mode="default").err
+    ended = machine.solo(write(str(machine.home / "a"), "1"), mode="default")
+    assert ended.code == 3 and "--mode auto" not in ended.err
+
+
+@pytest.mark.parametrize(
+    "approve", [lambda _: 1 / 0, lambda _: True, lambda _: None, lambda _: Answer("yes")]
+)
+async def test_a_callback_that_gives_no_answer_denies(inside, approve):
+    turn = await converse(inside, write("a", "1"), approve=approve)
+    assert (turn.finished.status, inside.tree()) == ("denied", {})
+    assert "approval callback" in turn.finished.reason
+
+
+async def test_a_callback_may_be_a_plain_function(inside):
+    await converse(inside, write("a", "1"), approve=lambda _: Answer("once"))
+    assert inside.tree() == {"a": "1"}

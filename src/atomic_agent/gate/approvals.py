@@ -1,29 +1,33 @@
 """Asking the user, one card at a time, and remembering the answers that are meant to last."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import Awaitable, Callable
+from typing import get_args
 
 from msgspec.structs import replace
 
-from atomic_agent.core.errors import Aborted, AgentError, Denied
+from atomic_agent.core.errors import Aborted, AgentError, Denied, Halt
 from atomic_agent.core.events import (
     Answer,
     ApprovalAnswered,
     ApprovalRequested,
     CheckResult,
+    Choice,
     Notice,
 )
 from atomic_agent.core.log import Log
 from atomic_agent.core.tool import Intent
 from atomic_agent.gate.policy import Decision, Policy
+from atomic_agent.gate.policy import decide as judge
 from atomic_agent.gate.rules import Rule, Rules
 
-Approver = Callable[[ApprovalRequested], Awaitable[Answer]]
+Approver = Callable[[ApprovalRequested], Awaitable[Answer] | Answer]
 
 NOBODY = (
     "This needs the user's approval, and there is nobody to ask. "
-    "They can run on a terminal, {}or add an allow rule."
+    "They can run on a terminal{} or add an allow rule."
 )
 
 
@@ -72,17 +76,16 @@ class Approvals:
             name = os.urandom(6).hex()
             card = ApprovalRequested(name, tool, category, intent, shown, checks, scope)
             self._log.append(card)
-            answer = await self._approver(card) if self._approver else None
+            answer = await _ask(self._approver, card) if self._approver else None
             self._log.append(ApprovalAnswered(card.id, answer))
             if answer and offered and answer.choice in ("conversation", "rule"):
                 self._keep(offered, forever=answer.choice == "rule")
         if answer is None:
-            # `auto` mode helps only with these, and only if it is not on yet.
-            helps = category in ("fs_write_workspace", "shell") and self._policy.mode != "auto"
-            raise Denied(NOBODY.format("pass --mode auto, " if helps else ""))
+            in_auto = judge("solo", replace(self._policy, mode="auto"), tool, intent)
+            raise Denied(NOBODY.format(", pass --mode auto," * (in_auto.verdict == "allow")))
         if answer.choice == "abort":
             raise Aborted("Stopped at an approval.")
-        if answer.choice not in ("once", "conversation", "rule"):
+        if answer.choice == "reject":
             raise Denied(f"The user rejected this. {answer.message}".strip())
         # The user may have switched to plan mode, or added a rule, while the card waited.
         again = decide()
@@ -117,6 +120,20 @@ class Approvals:
             for text in (rules.broken, *rules.warnings):
                 if text and text not in (earlier.broken, *earlier.warnings):
                     self._log.append(Notice(text, "warning"))
+
+
+async def _ask(approver: Approver, card: ApprovalRequested) -> Answer:
+    """A host's callback that fails, or gives no answer, has approved nothing."""
+    try:
+        given = approver(card)
+        answer = await given if inspect.isawaitable(given) else given
+    except Halt:
+        raise
+    except Exception as error:
+        return Answer("reject", f"The approval callback failed: {error!r}")
+    if isinstance(answer, Answer) and answer.choice in get_args(Choice):
+        return answer
+    return Answer("reject", f'The approval callback gave {answer!r}, and not Answer("once").')
 
 
 def _scope(rules: list[Rule]) -> str:
