@@ -38,6 +38,8 @@ async def main(names):
 asyncio.run(main(globals()))
 """
 AUTO = ("--mode", "auto")
+# So many files take longer to delete from a disk than all the rest, and are read from its cache.
+MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 
 class Sdk:
@@ -118,7 +120,7 @@ def small(machine):
 
 
 def files(machine):
-    """200,000 files"""
+    """200,000 files, on tmpfs if there is one, where a durable write is free"""
     work(machine, inputs.many_files(machine))
 
 
@@ -217,6 +219,7 @@ def sealed(machine):
 
 for part in (small, files, large, conversations, steps, sealed):
     if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-        with tempfile.TemporaryDirectory() as scratch, closing(Scripted()) as scripted:
+        place = MEMORY if part is files else None
+        with tempfile.TemporaryDirectory(dir=place) as scratch, closing(Scripted()) as scripted:
             print(part.__doc__, flush=True)
             part(Machine(Path(scratch).resolve(), scripted))

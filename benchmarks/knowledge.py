@@ -17,6 +17,7 @@ from pathlib import Path
 
 from atomic_agent.core.tool import ToolSpec
 from atomic_agent.knowledge.memory import Memory
+from atomic_agent.knowledge.paths import SETTLING
 from atomic_agent.knowledge.servers import add_server, cache_path
 from atomic_agent.store.config import McpServer
 from atomic_agent.tools.mcp import SpecCache
@@ -29,6 +30,8 @@ from support.scripted import Say, Scripted, call
 
 SKILLS, SERVERS, TOOLS, NOTES = 200, 10, 50, 100_000
 RUNS, QUERIES = 20, 500
+# So many files take longer to delete from a disk than all the rest, and are read from its cache.
+MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 dice = random.Random(5)
 WORDS = [
@@ -114,13 +117,14 @@ def state(folder, server):
 
 
 def project(folder, server):
-    """200,000 files, with 100 rules files and 50 skills of 20 files each."""
+    """200,000 files, on tmpfs if there is one, with 100 rules files and 50 skills of 20 files each."""
     machine = Machine(folder, server)
-    many_files(machine)
     machine.put({f"package{n}/AGENTS.md": prose(200) for n in range(100)})
     for name in (f".agents/skills/s{n}" for n in range(50)):
         machine.put({f"{name}/SKILL.md": f"---\ndescription: {prose(20)}\n---\n{prose(500)}"})
         machine.put({f"{name}/references/{n}.md": prose(1000) for n in range(19)})
+    many_files(machine)
+    time.sleep(SETTLING / 1e9)  # skills that have only just changed are read at every turn
     for label in ("not trusted", "trusted"):
         wait = statistics.median(start(machine, server, "Go.")[0] for _ in range(5))
         began = time.perf_counter()
@@ -161,6 +165,7 @@ def mcp(folder, server):
 if __name__ == "__main__":
     for case in (state, project, mcp):
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as folder, closing(Scripted()) as server:
+            place = MEMORY if case is project else None
+            with tempfile.TemporaryDirectory(dir=place) as folder, closing(Scripted()) as server:
                 print(case.__doc__)
                 case(Path(folder), server)
