@@ -1,7 +1,6 @@
 """MCP server entries and named checks: the user's, and a trusted project's."""
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Callable
@@ -68,7 +67,7 @@ def add_server(state: str, name: str, server: McpServer, overwrite: bool = False
 
 
 def put_servers(state: str, servers: dict[str, McpServer]) -> None:
-    set_values(state, ["mcp", "servers"], json.loads(msgspec.json.encode(servers)))
+    set_values(state, ["mcp", "servers"], msgspec.json.decode(msgspec.json.encode(servers)))
 
 
 def remove_server(state: str, name: str) -> None:
@@ -101,6 +100,8 @@ def project_settings(item: Item) -> Config:
     if item.problem:
         raise UsageError(item.problem)
     if item.id.endswith(".json"):
+        import json  # slow to load, and every start with a server loads this module
+
         try:
             entries = json.loads(item.text or "{}", parse_int=str, parse_float=str)  # as in a port
             entries = entries.get("mcpServers", {})
@@ -125,7 +126,7 @@ def expanded(name: str, server: McpServer, variable: Callable[[str], str | None]
                 f"The MCP server {name} needs the variable {found[1]}. "
                 f"Set it, or run `atomic-agent key set {found[1]}`."
             )
-        return json.dumps(text)[1:-1]
+        return msgspec.json.encode(text).decode()[1:-1]
 
     text = re.sub(r'\$\{(\w+)(?::-([^}"\\]*))?\}', value, msgspec.json.encode(server).decode())
     return msgspec.json.decode(text, type=McpServer)
