@@ -117,7 +117,7 @@ def state(folder, server):
 
 
 def project(folder, server):
-    """200,000 files, on tmpfs if there is one, with 100 rules files and 50 skills of 20 files each."""
+    """200,000 files, on tmpfs if any, with 100 rules files and 50 skills of 20 files each."""
     machine = Machine(folder, server)
     machine.put({f"package{n}/AGENTS.md": prose(200) for n in range(100)})
     for name in (f".agents/skills/s{n}" for n in range(50)):
@@ -126,11 +126,15 @@ def project(folder, server):
     many_files(machine)
     time.sleep(SETTLING / 1e9)  # skills that have only just changed are read at every turn
     for label in ("not trusted", "trusted"):
-        wait = statistics.median(start(machine, server, "Go.")[0] for _ in range(5))
+        runs = [start(machine, server, "Go.") for _ in range(7)]
+        wait, cpu = (statistics.median(run[at] for run in runs) for at in (0, 1))
         began = time.perf_counter()
         assert machine.cli("skill", "project", "on").out.count(" trusted") == 150
         seconds = time.perf_counter() - began
-        print(f"{label}: first request after {wait:.0f} ms; `skill project on` {seconds:.2f} s")
+        print(
+            f"{label}: first request after {wait:.0f} ms, CPU {cpu:.0f} ms; "
+            f"`skill project on` {seconds:.2f} s"
+        )
 
 
 def mcp(folder, server):
