@@ -88,3 +88,16 @@ def test_a_mistake_is_one_line(machine, tmux):
     tmux("send-keys", f"{COMMAND} --model nonesuch/x; echo left $?", "Enter")
     sees(tmux, "left 2")
     sees(tmux, "Unknown model nonesuch/x")
+
+
+def test_neither_a_coloured_paste_nor_alt_enter_sends(machine, server, tmux):
+    log = "\x1b[31mFAIL\x1b[0m a\n!touch ran\nthe last line, which is long enough"
+    server.script("big", "Seen.")
+    tmux("send-keys", f"{COMMAND} --solo", "Enter")
+    sees(tmux, "Ask, or describe")
+    tmux("send-keys", "Why", "M-Enter")
+    tmux("set-buffer", log, ";", "paste-buffer", "-p")
+    sees(tmux, "[Paste #1: 3 lines]")
+    tmux("send-keys", "Enter")
+    sees(tmux, "Seen.")
+    assert server.sent("big")[0]["messages"][1]["content"].startswith(f"Why\n{log}")

@@ -35,8 +35,11 @@ def launch(**settings: Any) -> "Terminal":
 
 
 def _adjust_textual() -> None:
-    from textual import constants
+    from textual import _xterm_parser, constants
 
+    from atomic_agent.tui.keyboard import Keyboard
+
+    vars(_xterm_parser)["XTermParser"] = Keyboard  # before a driver imports it
     # A key may wait two of Textual's frames for its echo. What moves by itself has its own pace.
     constants.MAX_FPS = 250  # type: ignore[misc]
     if sys.platform != "win32":
