@@ -118,3 +118,14 @@ def test_long_lists_tables_and_code_are_whole_in_their_pieces():
 def test_names_and_sums_keep_their_marks_and_emphasis_loses_its(words):
     source = f"{words} **a**/**b** *c* __d e__ ***f*** 这是**重点**"
     assert texts_of(markdown(source, 200)) == [f"{words} a/b c d e f 这是重点"]
+
+
+def test_an_image_stays_in_its_sentence_and_shows_its_address():
+    assert texts_of(markdown("See ![it](http://x/y) now", 80)) == ["See Image: it (http://x/y) now"]
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"), [("日\u202e.txt", "日\\u202e.txt"), ("a\nb", "a\\nb"), ('"a"', '"a"')]
+)
+def test_a_file_with_an_odd_name_is_shown_by_that_name(path, shown):
+    assert [it.path for it in Diff(unified(path, None, b"x\n")).files] == [shown]

@@ -1,5 +1,6 @@
 """A unified diff as numbered rows. No line is left out: what is not a hunk is a note."""
 
+import json
 import re
 from typing import Literal
 
@@ -62,7 +63,18 @@ def _parse(lines: list[str]) -> list[FileDiff]:
     return files if files[0].rows else files[1:]
 
 
-def _file(before: str, after: str) -> FileDiff:
+def _file(*names: str) -> FileDiff:
+    before, after = map(_unquoted, names)
     if after == "/dev/null":
         return FileDiff(before.removeprefix("a/"), "deleted")
     return FileDiff(after.removeprefix("b/"), "new" if before == "/dev/null" else "changed")
+
+
+def _unquoted(name: str) -> str:
+    """A name is JSON if it has characters that cannot be printed. Only those stay escaped."""
+    if not name.startswith('"'):
+        return name
+    try:
+        return "".join(it if it.isprintable() else ascii(it)[1:-1] for it in json.loads(name))
+    except ValueError:
+        return name

@@ -60,6 +60,9 @@ class _Markdown(Markdown):
         super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(source)
         for inline in (it for token in self.parsed for it in token.children or ()):
+            if inline.type == "image":  # Rich would put it first, and without its address
+                inline.type, inline.tag, inline.children = "text", "", None
+                inline.content = f"Image: {inline.content or 'untitled'} ({inline.attrs['src']})"
             inline.content = inert(inline.content)  # an entity can spell anything
             if inline.type == "softbreak":  # in a chat, a new line is meant as one
                 inline.type = "hardbreak"
