@@ -299,6 +299,30 @@ async def test_an_image_that_the_server_refuses_does_not_spoil_the_conversation(
     assert ["dimensions" in it.text for it in talk.of(Notice)] == [True]
 
 
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("openai-compatible", "Invalid `signature` in `thinking` block"),
+        ("openai", "Item 'rs_1' of type 'reasoning' was provided without its required following"),
+        ("anthropic", "Invalid `signature` in `thinking` block"),
+        ("gemini", "Corrupted thought signature."),
+    ],
+)
+async def test_a_signature_that_is_refused_is_left_out(model, wire, words):
+    wire.script = [Turn(calls=(LOOK,), thought="Hm."), error(400, words)]
+    assert (await Talk(model).say()).status == "ok"
+    assert [SIGNATURE in it.raw.decode() for it in wire.seen] == [False, True, False]
+
+
+async def test_nothing_empty_is_sent(model, wire):
+    call = ToolCall("a", "look", "{}")
+    history = [User("", (PICTURE,)), Assistant(), Assistant(calls=(call,))]
+    talk = Talk(model)
+    talk.log.append(HistoryRewritten([*history, ToolResult(call, "", True)], "imported"))
+    await talk.say()
+    assert not re.search(rb':\[\]|{"text":""}|"assistant","content":""}', wire.seen[0].raw)
+
+
 async def test_the_client_names_itself(model, wire):
     await Talk(model).say()
     assert wire.seen[0].headers["user-agent"] == "atomic-agent"

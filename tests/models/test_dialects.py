@@ -183,6 +183,22 @@ async def test_anthropic_caches_the_prefix_and_follows_the_conversation(build, w
     assert body["system"][0]["cache_control"] == body["cache_control"] == {"type": "ephemeral"}
 
 
+async def test_anthropic_is_shown_where_its_cache_ends_after_a_step_of_many_calls(build, wire):
+    many = tuple(("look", {"path": str(n)}) for n in range(12))
+    wire.script = [Turn(calls=(LOOK,)), Turn(calls=many), Turn(calls=(LOOK,))]
+    await Talk(build("anthropic")).say()
+    marked = [
+        [at for at, item in enumerate(it.history) if "cache_control" in item["content"][-1]]
+        for it in wire.seen
+    ]
+    assert marked == [[], [], [2], []]
+
+
+@pytest.mark.parametrize(("name", "local"), [("gpt-9", False), ("GPT-6", False), ("gpt-oss", True)])
+def test_gpt_behind_a_proxy_is_not_free(build, name, local):
+    assert build("openai", f"lab/{name}", price=None).info.local is local
+
+
 async def test_responses_narrows_the_planners_tools_without_moving_them(build, wire):
     await Talk(build("openai"), "planner").say()
     body = wire.seen[0].body

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from support.bare import Function, Talk
 from support.scripted import Say, Scripted, by_task, delegate, task, write
+from support.wire import Turn
 
 from atomic_agent.core.errors import ModelError
 from atomic_agent.core.model import Price, Unreachable
@@ -55,6 +56,14 @@ def test_sixteen_tasks_end_verified_although_one_of_four_servers_dies(machine, s
     assert all(served)
     assert {name for name in names if hosts[name] > 1} == served[1]
     assert len(ended.of("task.attempt")) == 16  # a task that moved went on where it was
+
+
+async def test_a_task_leaves_a_server_whose_streams_keep_ending_early(build, wire, quick):
+    wire.script = [Turn("I have ch", keep=2)] * 3
+    pool = Pool([build("openai-compatible"), Function(lambda _: "Moved.", "b/m")])
+    async with pool.lease() as seat:
+        assert (await Talk(seat).say()).text == "Moved."
+    assert len(wire.seen) == 2
 
 
 def test_a_larger_last_worker_takes_over_only_what_the_smaller_failed(machine, server):

@@ -191,7 +191,7 @@ class Adapter(Inspectable, ABC):
 
     def own_state(self, message: Assistant) -> list[Json] | None:
         """Its calls are as the model made them: give them the ids and names of the message's."""
-        state = message.state
+        state = None if "state" in self.refused else message.state
         return state.items if state and state.model == self.info.ref else None
 
     def limit(self, request: Request) -> int | None:
@@ -252,10 +252,11 @@ class Adapter(Inspectable, ABC):
         if isinstance(message, Assistant):
             kept = (call for call in message.calls if not call.cut or self.replays_cut_calls())
             calls = tuple(map(_replayable, kept))
-            if len(calls) == len(message.calls):
-                return replace(message, calls=calls)
-            # Signed reasoning cannot be replayed beside a call that never ended.
-            return Assistant(message.text, calls) if calls or message.text.strip() else None
+            if not (calls or message.text.strip()):
+                return None
+            if len(calls) < len(message.calls):  # signed reasoning needs all of its calls
+                return Assistant(message.text, calls)
+            return replace(message, calls=calls)
         if isinstance(message, ToolResult):
             if message.call.cut and not self.replays_cut_calls():
                 return User(f"[Your call of {message.call.name} did not run.] {message.text}")

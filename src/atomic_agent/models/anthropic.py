@@ -21,6 +21,7 @@ from atomic_agent.models.adapter import Adapter, Said, as_text, base64, present,
 MAX_OUTPUT = 32_000
 CACHED = {"type": "ephemeral"}
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
+WIDE = 8  # calls in one step, whose blocks come near the 20 that the cache looks back over
 SHORT = ("max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
@@ -55,7 +56,7 @@ class AnthropicModel(Adapter):
                 "max_tokens": self.limit(request) or MAX_OUTPUT,
                 "system": system if request.system else None,
                 "tools": tools or None,
-                "messages": self.history(request),
+                "messages": self._messages(request),
                 "stream": True,
                 # Writing to the cache costs extra, and a lone question is never read again.
                 "cache_control": self.unless("following", None if request.memo is None else CACHED),
@@ -67,12 +68,22 @@ class AnthropicModel(Adapter):
             }
         )
 
+    def _messages(self, request: Request) -> list[msgspec.Raw]:
+        items = self.history(request)
+        if len(items) < 3 or any(isinstance(it, Assistant) for it in request.messages[-WIDE:]):
+            return items
+        # Where the last request ended has to be marked, or the whole history is paid for again.
+        ended = msgspec.json.decode(items[-3])
+        for block in ended["content"][-1:]:
+            block["cache_control"] = CACHED
+        return [*items[:-3], msgspec.Raw(msgspec.json.encode(ended)), *items[-2:]]
+
     def reader(self) -> "_Reader":
         return _Reader(self.info.ref)
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
         calls = map(_tool_use, message.calls)
-        own = self.unless("state", self.own_state(message)) or ()
+        own = self.own_state(message) or ()
         blocks = [next(calls, it) if it["type"] == "tool_use" else it for it in own]
         yield {"role": "assistant", "content": blocks or [*_text(message.text), *calls]}
 
@@ -85,6 +96,7 @@ class AnthropicModel(Adapter):
                 content.append({"type": "image", "source": source})
             if isinstance(message, ToolResult):
                 result = {"type": "tool_result", "tool_use_id": message.call.id}
+                content = content or _text("Failed." * message.error)  # an error may not be empty
                 content = [result | {"content": content, "is_error": message.error}]
             blocks += content
         yield {"role": "user", "content": blocks}

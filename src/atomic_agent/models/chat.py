@@ -37,6 +37,7 @@ class ChatModel(Adapter):
     path = "/chat/completions"
     optional: ClassVar = {
         "max_tokens": ("max_completion_tokens",),
+        "state": ("signature", "bound to a different", "encrypted content"),
         "unreasoned": ("reasoning_content is missing", "must be passed back"),
         "echo": ("reasoning_content",),
         "adjacent": ("roles must alternate", "role 'user' after role 'tool'"),

@@ -27,6 +27,7 @@ RETRIED = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONS
 
 class GeminiModel(Adapter):
     optional: ClassVar = {
+        "state": ("signature",),
         "effort": ("thinking level", "thinking_level", "thinkinglevel"),
         "thinking": ("thinking",),
     }
@@ -87,7 +88,7 @@ class GeminiModel(Adapter):
             if isinstance(message, ToolResult):
                 response = {"error" if message.error else "output": message.text}
                 answers.append({"functionResponse": _named(message.call) | {"response": response}})
-            else:
+            elif message.text:
                 parts.append({"text": message.text})
             for image in message.images:
                 parts.append({"inlineData": {"mimeType": image.media_type, "data": base64(image)}})

@@ -111,7 +111,11 @@ class Seat(Inspectable):
             async for chunk in chunks:
                 if isinstance(chunk, Reply):
                     self._failures = 0
+                    yield chunk
+                    return
                 yield chunk
+            # So it looks when a server dies behind a proxy.
+            raise ModelError(f"{model.info.ref} stopped in the middle of its reply.", retry=True)
 
     async def find_price(self) -> None:
         async with self._watched() as model:

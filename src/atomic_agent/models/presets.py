@@ -99,8 +99,9 @@ PRESETS = {
 
 def closed(name: str) -> bool:
     """Whether a model is one that only its maker runs, and that is paid for through any proxy."""
-    families = ("gpt-4", "gpt-5", "gpt-6", "gpt-7", "o3", "o4", "claude-", "gemini-", "grok-")
-    return name.rpartition("/")[2].startswith(families)
+    name = name.rpartition("/")[2].lower()
+    numbered = name.startswith("gpt-") and name[4:5].isdigit()  # gpt-oss is open
+    return numbered or name.startswith(("o3", "o4", "claude-", "gemini-", "grok-"))
 
 
 def loopback(url: str) -> bool:

@@ -28,9 +28,9 @@ from atomic_agent.models.adapter import (
 class ResponsesModel(Adapter):
     path = "/responses"
     optional: ClassVar = {
+        "state": ("encrypted_content", "encrypted content", "provided without its required"),
         "summary": ("reasoning.summary", "reasoning summaries"),
         "effort": ("reasoning.effort", "'reasoning'"),
-        "state": ("encrypted_content", "encrypted content"),
         "temperature": ("temperature",),
         "cache": ("prompt_cache_key",),
         "allowed": ("tool_choice", "allowed_tools"),
@@ -72,7 +72,7 @@ class ResponsesModel(Adapter):
         return _Reader(self)
 
     def assistant(self, message: Assistant) -> Iterator[Json]:
-        if items := self.unless("state", self.own_state(message)):
+        if items := self.own_state(message):
             names = ({"call_id": call.id, "name": call.name} for call in message.calls)
             for item in items:
                 yield item | next(names, {}) if item["type"] == "function_call" else item
