@@ -116,9 +116,9 @@ def _status(events: list[Event], stopped: Exception | None) -> tuple[Status, str
     if not reasons:
         return "ok", ""
     if unapproved or any(task.status == "denied" for task in unmet):
-        return "denied", " ".join(reasons)
+        return "denied", "\n".join(reasons)
     passed = any(task.status in PASSED for task in tasks(events))
-    return "partial" if passed else "failed", " ".join(reasons)
+    return "partial" if passed else "failed", "\n".join(reasons)
 
 
 def _missed(events: list[Event]) -> list[str]:

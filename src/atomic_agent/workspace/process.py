@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 
 from atomic_agent.core.workspace import Ran
 from atomic_agent.workspace import tether
@@ -26,6 +27,9 @@ UNATTENDED = {
     "NO_COLOR": "1",
 }
 
+# Is handed the output of each program that a task starts, so a front end can show it as it comes.
+watcher = ContextVar[Callable[["Capture"], None]]("watcher", default=lambda _: None)
+
 
 class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
     """Keeps both ends of a program's output."""
@@ -36,6 +40,7 @@ class Capture(asyncio.SubprocessProtocol, asyncio.Protocol):
         self._half = limit // 2
         self._kept = bytearray()
         self._cut = 0
+        watcher.get()(self)
 
     def data_received(self, data: bytes) -> None:
         self._kept += data
