@@ -1,9 +1,11 @@
 """Checks as planners really write them, and ways in which bad work could look good."""
 
+import json
 import os
 import time
 
 import pytest
+from support.machine import finish, until
 from support.scripted import by_task, delegate, shell, task, write
 
 from atomic_agent.fusion.checks import chained
@@ -29,6 +31,11 @@ from atomic_agent.workspace.entries import Blobs, Change
         "pytest\nruff check .",
         "cd app && npm run lint; npm test",
         "test -f a; test -f b",
+        "! grep a b; ! grep a c",
+        "python -c 'assert 0'; ./run",
+        "if ./run; then echo ok; else echo bad; fi",
+        "for f in *.py; do python $f; done",
+        "find . -name '*.py' -exec python {} \\;",
         "[ -f a ]; [ -f b ]",
         "./serve & sleep 1; curl -s localhost:1 | grep -q x; kill %1",
     ],
@@ -59,6 +66,9 @@ def test_checks_that_hide_a_failure(check):
         "python - <<'EOF'\nimport a; a.test()\nEOF\n",
         "pytest && echo ok  # all; of | them",
         "pytest;",
+        "if ./run; then ./more; else false; fi",
+        "if grep old a; then echo left; false; else true; fi",
+        "for f in *.py; do python $f || exit 1; done",
     ],
 )
 def test_checks_that_hide_nothing(check):
@@ -76,7 +86,7 @@ def test_a_check_runs_what_the_one_before_it_built(machine, server, text, status
     machine.put({"source": "", "out": "exit 0" if status == "failed" else "exit 1"})
     machine.put({"configure": "#!/bin/sh\ncp source out"})
     (machine.project / "configure").chmod(0o755)
-    checks = ["grep -q exit source", "./configure", "cd /", "sh out  # it | tail"]
+    checks = ["grep -q exit source", "./configure", "cd / && :", "sh out  # it | tail"]
     server.script("big", delegate(task("a", ["source"], checks=checks)))
     server.script("small", write("source", text))
     assert machine.turn().statuses == {"a": status}
@@ -85,6 +95,7 @@ def test_a_check_runs_what_the_one_before_it_built(machine, server, text, status
 def test_only_a_build_chains_checks():
     apart = ("make test", "npx tsc --noEmit", "make-docs", "pytest", "@test")
     assert chained(apart) == apart
+    assert chained(["cd app", "export A=1", "b"]) == ("cd app && export A=1 && b",)
     assert chained(["a", "npm run build | tail", "@b", "c"]) == ("a", "@b", "npm run build && c")
 
 
@@ -196,3 +207,59 @@ def test_a_check_that_a_rule_denies_is_named(machine, server):
     server.script("big", delegate(task("a", ["a"], checks=["true", "cmp a b"])))
     machine.turn()
     assert "`cmp a b` may not run" in server.results("big")[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        ({"checks": ["ls ./a ./b"]}, {"checks": ["ls ./a ./b"], "after": ["a"]}, []),
+        ({"checks": ["ls ./a ./b"]}, {}, ["ls ./a ./b"]),
+        ({"checks": ["ls a b"]}, {"checks": ["ls b"]}, []),
+    ],
+)
+def test_a_check_may_need_a_later_task(machine, server, first, second, shared):
+    server.script(
+        "big", delegate(task("a", ["a"], **first), task("b", ["b"], **second), checks=shared)
+    )
+    server.scripts["small"] = by_task(a=[write("a", "a")], b=[write("b", "b")])
+    assert machine.turn().statuses == {"a": "verified", "b": "verified"}
+
+
+def test_work_that_has_not_passed_is_never_kept_as_finished(machine, server):
+    tasks = [task("a", ["a"], checks=["false"]), task("b", ["b"], checks=["false"], after=["a"])]
+    server.script("big", delegate(*tasks))
+    server.scripts["small"] = by_task(a=[write("a", "a")], b=[shell("sleep 300")])
+    process = machine.start("run", "--mode", "auto", "Go.")
+    until(lambda: machine.running("sleep"))
+    process.terminate()
+    finish(process)
+    assert [it["state"] for it in json.loads(machine.cli("changes", "list", "--json").out)] == [
+        "failed"
+    ]
+
+
+def test_the_plans_check_goes_back_to_its_only_worker(machine, server):
+    server.script("big", delegate(task("a", ["a"]), checks=["grep -q right a"]))
+    server.script("small", write("a", "wrong"), "Done.", write("a", "right"))
+    assert machine.turn().statuses == {"a": "verified"}
+
+
+def test_a_plan_that_leaves_paths_out_is_not_taken_to_include_them(machine, server):
+    server.script("big", delegate(task("a", ["**", "!tests/**"])))
+    assert (machine.turn().code, server.sent("small")) == (1, [])
+
+
+def test_a_new_projects_build_output_stays_out(machine, server):
+    machine.put({"old.log": "", "web/.gitignore": "dist\n"})
+    made = "target/CACHEDIR.TAG target/x env/pyvenv.cfg node_modules/a web/dist/a new.log main"
+    build = f"mkdir target env node_modules web/dist; touch {made}; echo 1 > old.log"
+    server.script("big", delegate(task("a", ["**"])))
+    server.script("small", write(".gitignore", "*.log\n"), shell(build))
+    assert machine.turn().last["files"] == [".gitignore", "main", "old.log"]
+
+
+def test_a_check_can_commit_in_a_repository_of_its_own(machine, server):
+    check = "ls a && cd $(mktemp -d) && git init -q && git commit --allow-empty -m x"
+    server.script("big", delegate(task("a", ["a"], checks=[check])))
+    server.script("small", write("a", "a"))
+    assert machine.turn().statuses == {"a": "verified"}

@@ -42,16 +42,18 @@ NOISE = re.compile(
 )
 WALLED_IN = re.compile(
     "network is unreachable|name resolution|could not resolve host|connection refused"
-    r"|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS|\B\.env\b",
+    r"|read-only file system|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|EROFS|\B\.env\b"
+    r"|no such file.{0,200}\.(pem|key|p12)\b",
     re.IGNORECASE,
 )
 # `pytest | tail` succeeds whatever the tests do, and the host shortens the output anyway.
 FILTERS = re.compile(r"(?<![|\\])(?:\|&? *(?:tail|head|cat|tee)(?: +[\w./+-]+)* *)+$")
 BUILDS = re.compile(
-    r"(?:^|&& *)(?:make|cmake|meson|ninja|cc|gcc|[gc]\+\+|clang|rustc|javac|tsc|\./configure"
+    r"^(?:cd|export|source|\.) [^;&|]+$"
+    r"|(?:^|&& *)(?:make|cmake|meson|ninja|cc|gcc|[gc]\+\+|clang|rustc|javac|tsc|\./configure"
     r"|npx tsc|\w+ (?:run )?(?:build|compile|package))(?![\w.-])(?! .*(?:--noEmit|\btest$|\blint$))"
 )
-SIMPLE = re.compile(r"(?!cd |export |source |\. )[\w ./=+:-]+")
+SIMPLE = re.compile(r"[\w ./=+:$-]+")
 CONFINED = ", while confined]"
 CURE = (
     "Checks are confined: no network, variables or .env, and no writes outside the workspace. "
@@ -84,13 +86,13 @@ def expand(check: str, named: Mapping[str, NamedCheck]) -> NamedCheck:
 
 
 def chained(checks: Sequence[str]) -> tuple[str, ...]:
-    """With a build and the checks after it as one, or those would run what was built earlier."""
+    """With a build or a `cd` and the checks after it as one, since those depend on it."""
     own = [it for it in checks if not it.startswith("@")]
     steps = list(dropwhile(lambda it: not BUILDS.search(it), own))
     if len(steps) < 2:
         return tuple(checks)
     parts = [FILTERS.sub("", it).strip() for it in steps]
-    # A step keeps its folder and variables to itself, and may end in a comment or a heredoc.
+    # A longer step keeps its folder and variables to itself, and may end in a comment or a heredoc.
     parts = [it if SIMPLE.fullmatch(it) else f"( {it}\n)" for it in parts]
     return (*(it for it in checks if it not in steps), " && ".join(parts))
 

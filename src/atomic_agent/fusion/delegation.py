@@ -1,7 +1,7 @@
 """One delegation: work in views, land what passed, run the actions, and report."""
 
 import asyncio
-from collections import Counter
+import re
 
 from atomic_agent.core.errors import AgentError, Halt
 from atomic_agent.core.events import CheckResult, DelegationStarted, Notice, TaskFinished
@@ -10,7 +10,7 @@ from atomic_agent.fusion import amends, report
 from atomic_agent.fusion.checks import cure
 from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.intake import admit
-from atomic_agent.fusion.job import Job, Shop, merged
+from atomic_agent.fusion.job import Job, Shop, merged, proven
 from atomic_agent.fusion.keeping import Keeper
 from atomic_agent.fusion.landing import Landing
 from atomic_agent.fusion.plan import Plan
@@ -68,35 +68,10 @@ class Delegation:
             await self._run(job)
             if job.passed and job.edits:
                 self._keeper.hold(self._jobs)
-            elif job.short and any(shared[it] > 1 for it in job.task.checks):
-                halves.add(job)
             else:
                 self._report(job)
 
-        halves: set[Job] = set()
-        shared = Counter(it for job in self._jobs for it in set(job.task.checks))
         await together(work(job) for job in self._jobs if job.task.kind != "action")
-        if halves:
-            await self._unite(halves)
-
-    async def _unite(self, halves: set[Job]) -> None:
-        """Tasks that were given one check, such as the whole suite, may pass it only together."""
-        # One whose files a later task has changed without it would push that task out.
-        taken = {(path, job) for job in self._jobs if job.passed for path in job.files}
-        halves = {
-            half
-            for half in halves
-            if not half.stopped
-            and all(job in half.builds_on for path, job in taken if path in half.edits)
-        }
-        whole = [job for job in self._jobs if job.passed or job in halves]
-        checks = [it for job in whole if job in halves for it in job.task.checks]
-        results = await self._checks.run(checks, merged(whole), None, "combined")
-        passing = {it.command for it in results if it.passed}
-        for job in whole:
-            if job in halves and passing.issuperset(job.task.checks):
-                job.end("unverified")
-        self._keeper.hold(self._jobs)
 
     async def _act(self) -> None:
         actions = [job for job in self._jobs if job.task.kind == "action"]
@@ -115,8 +90,20 @@ class Delegation:
     async def _run(self, job: Job) -> None:
         try:
             await Work(job, self._shop, self._checks, self._shared).run()
+            if job.short and self._needs_others(job):
+                job.end("unverified")  # the combined tree decides
         finally:
             job.ended.set()
+
+    def _needs_others(self, job: Job) -> bool:
+        """Whether its checks, such as the whole suite, may well pass only with other tasks."""
+        mine, words = set(job.task.checks), set(re.findall(r"[\w./-]+", " ".join(job.task.checks)))
+        others = [it for it in self._jobs if it is not job and it not in job.builds_on]
+        return any(
+            mine.intersection(it.task.checks + self._plan.checks) or words & set(it.scope.patterns)
+            for it in others
+            if it.task.kind == "change" and (it.passed or not it.status)
+        )
 
     async def _review(self) -> list[str]:
         if self._acted:  # on the real tree, so that no earlier result is known to hold
@@ -128,7 +115,7 @@ class Delegation:
     def _abandon(self, reason: str) -> None:
         """Nothing that is still open passes, and finished work is kept."""
         left = [it for it in self._jobs if not it.reported and it not in self._landing.landed]
-        finished = [job for job in left if job.passed]
+        finished = proven(left)
         for job in left:
             if job.passed or job.status is None:
                 job.end("failed", reason)

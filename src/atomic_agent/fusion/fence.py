@@ -7,7 +7,7 @@ from atomic_agent.core.text import listed
 from atomic_agent.core.workspace import Grant, Ran
 from atomic_agent.fusion.scope import Scope
 from atomic_agent.workspace.entries import Edits, is_folder, printable
-from atomic_agent.workspace.ignored import ignored
+from atomic_agent.workspace.ignored import by_products
 from atomic_agent.workspace.naming import briefly
 from atomic_agent.workspace.view import View
 
@@ -36,7 +36,7 @@ class Fenced:
             if not self._scope.covers(path)
             and not is_folder(view.locate(path) or f"{self.root}/{path}")
         ]
-        if lost := sorted(set(strays) - ignored(self.root, strays)):
+        if lost := sorted(set(strays) - by_products(self.root, strays, view.locate)):
             names = briefly([printable(it) for it in lost])
             note = f"[Not your files, so what you did to them will be dropped: {names}.]"
             return replace(ran, output=f"{ran.output.rstrip()}\n{note}".lstrip("\n"))

@@ -20,7 +20,7 @@ from atomic_agent.workspace.entries import (
     parents,
     printable,
 )
-from atomic_agent.workspace.ignored import cache, ignored
+from atomic_agent.workspace.ignored import by_products, cache
 from atomic_agent.workspace.view import View
 
 EMPTY = hashlib.sha256().hexdigest()
@@ -49,7 +49,7 @@ def harvest(
     # Deleting what an earlier task made leaves no trace in the view.
     touched = {path for path in view.touched().union(base) if not cache(path)}
     installed = view.installed() if scope.patterns else {}
-    noise = _by_products(view.root, touched - installed.keys() - meant, scope)
+    noise = _unwanted(view, touched - installed.keys() - meant, scope)
     edits: Edits = {}
     dropped, emptied = [], []
     deleted, strayed = dict[str, Entry](), set[Entry | None]()
@@ -94,12 +94,12 @@ def harvest(
     return edits, dropped
 
 
-def _by_products(root: str, paths: Set[str], scope: Scope) -> set[str]:
-    """What git ignores, unless the task was given that very file, folder or kind of file."""
+def _unwanted(view: View, paths: Set[str], scope: Scope) -> set[str]:
+    """The by-products, unless the task was given that very file, folder or kind of file."""
     if not (paths := paths - set(scope.patterns)):
         return set()
     samples = {it: WILD.sub("x", it) if it in scope.globs else f"{it}/" for it in scope.patterns}
-    noise = ignored(root, [*paths, *samples.values()])
+    noise = by_products(view.root, [*paths, *samples.values()], view.locate)
     wanted = Scope(pattern for pattern, sample in samples.items() if sample in noise)
     return {it for it in noise.intersection(paths) if not wanted.covers(it)}
 

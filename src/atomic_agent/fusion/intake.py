@@ -63,6 +63,11 @@ def admit(plan: Plan, shop: Shop) -> tuple[Plan, list[Job]]:
         ]
         wanted = {*direct, *(it for other in direct for it in other.builds_on)}
         job.builds_on = [it for it in earlier if it in wanted]
+    changing = [job for job in ordered if job.task.kind == "change"]
+    if len(changing) == 1:  # as the task's own, a failure goes back to its worker
+        checks = tuple(dict.fromkeys(changing[0].task.checks + plan.checks))
+        changing[0].task, plan = replace(changing[0].task, checks=checks), replace(plan, checks=())
+    for job in changing:
         job.task = replace(job.task, checks=chained(job.task.checks))
     return replace(plan, checks=chained(plan.checks)), ordered
 

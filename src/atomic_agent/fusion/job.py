@@ -103,5 +103,12 @@ class Job(Struct, eq=False):
         )
 
 
+def proven(jobs: list[Job]) -> list[Job]:
+    """Those that have passed their checks, with the work that they build on."""
+    sound = [job for job in jobs if job.passed and not job.short]
+    needed = set(sound).union(*(job.builds_on for job in sound))
+    return [job for job in jobs if job in needed and job.passed]
+
+
 def merged(jobs: Iterable[Job]) -> Edits:
     return {path: entry for job in jobs for path, entry in job.edits.items()}

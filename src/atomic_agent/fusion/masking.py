@@ -54,6 +54,12 @@ class _Reading:
             return any(map(_runs_checks, parts[:-1])) or (last and _program(parts[-1]) in FILTERS)
         if node.type == "redirected_statement":
             return self.masks(parts[0], last)
+        if node.type == "if_statement":
+            return last and all(map(_idle, parts[1:]))
+        if node.type == "for_statement":
+            return last and not self._errexit  # only its last round counts
+        if _program(node) == "find":
+            return last and {"-exec", ";"} <= set(_words(node))
         if _program(node) in SHELLS and (words := _words(node))[1:2] in (("-c",), ("-lc",)):
             return any(map(masks, words[2:3]))
         return False
@@ -68,7 +74,8 @@ def _loses(step: Node, following: Node, last: bool) -> bool:
         return True
     if step.type == "list" and _before(step.named_children[-1]) == "||":
         return False  # it may fail
-    return step.type == "test_command" or _runs_checks(step) or _program(step) in ASSERTS
+    asserts = step.type in ("test_command", "negated_command") or b"assert" in (step.text or b"")
+    return asserts or _runs_checks(step) or _program(step) in ASSERTS
 
 
 def _runs_checks(node: Node) -> bool:
@@ -80,7 +87,7 @@ def _runs_checks(node: Node) -> bool:
 
 
 def _idle(node: Node) -> bool:
-    if node.type in ("list", *GROUPS):
+    if node.type in ("list", "else_clause", *GROUPS):
         return all(map(_idle, node.named_children))
     return _program(node) in IDLE
 

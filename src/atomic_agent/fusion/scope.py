@@ -39,6 +39,8 @@ class Scope:
         for given in files:
             if not given.strip() or "\0" in given:
                 raise ToolError(f"{given!r} is not a path.")
+            if given.startswith("!") and not os.path.lexists(workspace.resolve(given)):
+                raise ToolError(f"{given}: files cannot leave paths out. List those to change.")
             # Writes follow links, so what a link leads to belongs to the scope as well.
             spelt, real = os.path.join(workspace.root, given), workspace.resolve(given)
             for path in (spelt, real) if within(spelt, workspace.root) else (real,):

@@ -99,4 +99,7 @@ def stand_in_home(sight: Sight, tmp: str) -> str:
             with contextlib.suppress(FileExistsError):
                 os.makedirs(os.path.dirname(link := home + path[len(real) :]), exist_ok=True)
                 os.symlink(path, link)
+    # A suite that makes repositories of its own commits in them, and git wants a name for that.
+    with contextlib.suppress(FileExistsError), open(f"{home}/.gitconfig", "x") as file:
+        file.write("[user]\nname = Atomic Agent\nemail = agent@localhost\n")
     return home
