@@ -177,3 +177,15 @@ def test_c3_a_long_turn_through_the_command_keeps_the_projects_rules(machine, se
     assert "Push the branch." not in steps[-1]
     assert len(ended.of("history.rewritten")) < 40
     assert ended.last["usage"]["main"]["requests"] == len(server.requests) - 1
+
+
+async def test_after_a_refusal_that_names_no_window_a_compacted_history_is_what_is_sent():
+    def answer(request):
+        if sizes.of_request(request) > 3000:
+            raise ContextOverflow("Too long.")
+        steps.append(request)
+        return calling("look", path=str(len(steps)), size=13_000) if len(steps) < 5 else "Done."
+
+    steps, model = [], Function(answer)
+    assert (await Talk(model).say()).status == "ok"
+    assert len(model.requests) == len(steps) + 1

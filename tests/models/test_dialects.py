@@ -51,6 +51,35 @@ async def test_calls_in_odd_pieces(build, wire, pieces):
     assert [it.text for it in talk.of(ToolFinished)] == ["Contents of a.", "Contents of b."]
 
 
+async def test_an_emoji_that_is_cut_between_two_events_is_joined(build, wire):
+    wire.script = [Turn("\\ud83d\ud83d\ude00 and \ud83d\ude00\ud83d\ude01")]  # cut after 7 and 14
+    assert (await Talk(build("openai-compatible")).say()).text == "\\ud83d😀 and 😀😁"
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "words"),
+    [
+        ("anthropic", {}, "input length and `max_tokens` exceed context limit: 90 + {} > 8192"),
+        (
+            "openai-compatible",
+            {"max_output": 8192},
+            "'max_tokens' is too large: {}. This model's maximum context length is 8192 tokens",
+        ),
+    ],
+)
+async def test_a_reply_limit_that_overhangs_the_window_is_lowered(
+    build, wire, kind, settings, words
+):
+    def answer(seen):
+        asked = seen.body["max_tokens"]
+        return Refusal(400, words.format(asked)) if asked > 8100 else Turn("Done.")
+
+    wire.script = [answer] * 3
+    talk = Talk(build(kind, **settings))
+    assert [(await talk.say()).status for _ in range(2)] == ["ok", "ok"]
+    assert [7000 < it.body["max_tokens"] <= 8100 for it in wire.seen] == [False, True, True]
+
+
 async def test_content_that_comes_in_parts(build, wire):
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
     wire.script = [Turn(keep=1, then=delta(content=[thought, {"type": "text", "text": "Yes."}]))]

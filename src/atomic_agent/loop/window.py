@@ -92,7 +92,7 @@ class Window:
         return self._prefix + self._transcript.update().size
 
     def _request(self) -> Request:
-        loop, transcript = self._loop, self._transcript
+        loop, transcript = self._loop, self._transcript.update()
         specs, allowed = loop.gate.tools.specs, loop.gate.allowed()
         request = Request(
             loop.system,

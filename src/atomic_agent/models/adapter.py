@@ -37,6 +37,7 @@ from atomic_agent.core.model import (
     Unreachable,
 )
 from atomic_agent.core.tool import fitted
+from atomic_agent.loop import sizes
 from atomic_agent.models.http import Server
 from atomic_agent.models.presets import vendor, without_login
 
@@ -67,6 +68,7 @@ class Adapter(Inspectable, ABC):
     """It holds nothing of any one conversation, so many can share it."""
 
     path: str
+    usual_limit: int | None = None  # on a reply's tokens, where the protocol needs one
     # Features that not every model has, and the words by which a server's refusal names each.
     # Asking the server spares us a table of models, which would be stale within a month.
     optional: ClassVar[dict[str, tuple[str, ...]]] = {}
@@ -196,7 +198,11 @@ class Adapter(Inspectable, ABC):
 
     def limit(self, request: Request) -> int | None:
         credit: int | None = (request.memo or {}).get("affordable")
-        return min(filter(None, [request.max_output, self.info.max_output, credit]), default=None)
+        limits = [request.max_output, self.info.max_output, credit]
+        most = min(filter(None, limits), default=self.usual_limit)
+        if most and "overhang" in self.refused and (window := self.info.context):
+            return min(most, max(window - 2 * sizes.of_request(request), window // 8))
+        return most
 
     def unless(self, feature: str, value: Any) -> Any:
         return None if feature in self.refused else value
@@ -272,7 +278,12 @@ class Adapter(Inspectable, ABC):
         from atomic_agent.models.failures import Overflow, Rejected
 
         if isinstance(error, Overflow) and error.window:
-            self.info = replace(self.info, context=error.window)
+            asked, self.info = self.limit(request), replace(self.info, context=error.window)
+            # Some servers want room in the window for the longest reply that is allowed.
+            if asked and str(asked) in str(error):
+                self.refused |= {"overhang"}
+                if "overhang" not in refused or self.limit(request) != asked:
+                    return Resend("")
         if not isinstance(error, Rejected):
             return error
         if "images" not in refused and has_images(request) and _blind(error.words):

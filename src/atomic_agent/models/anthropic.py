@@ -18,7 +18,6 @@ from atomic_agent.core.messages import (
 from atomic_agent.core.model import CallChunk, Chunk, Reply, Request, TextChunk
 from atomic_agent.models.adapter import Adapter, Said, as_text, base64, present, withheld
 
-MAX_OUTPUT = 32_000
 CACHED = {"type": "ephemeral"}
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 WIDE = 8  # calls in one step, whose blocks come near the 20 that the cache looks back over
@@ -27,6 +26,7 @@ SHORT = ("max_tokens", "model_context_window_exceeded", "pause_turn")
 
 class AnthropicModel(Adapter):
     path = "/messages"
+    usual_limit = 32_000
     optional: ClassVar = {
         "binding": ("bound to a different",),
         "state": ("invalid `signature`", "invalid signature"),
@@ -53,7 +53,7 @@ class AnthropicModel(Adapter):
         return present(
             {
                 "model": self.name,
-                "max_tokens": self.limit(request) or MAX_OUTPUT,
+                "max_tokens": self.limit(request),
                 "system": system if request.system else None,
                 "tools": tools or None,
                 "messages": self._messages(request),

@@ -14,12 +14,13 @@ from atomic_agent.core.text import line
 LONGEST_WAIT = 120.0
 BUSY_WAIT = 3.0
 OVERFLOW = re.compile(
-    r"context[ _](length|window|size)|prompt is too long|request_too_large"
+    r"context[ _](length|window|size|limit)|prompt is too long|request_too_large"
     r"|input token count.{0,200}exceeds",
     re.IGNORECASE,
 )
 WINDOW = re.compile(
-    r'(?:n_ctx\\?": ?|context size \(|maximum context length is |tokens > |tokens allowed \(?)'
+    r'(?:n_ctx\\?": ?|context size \(|maximum context length is |tokens > |tokens allowed \(?'
+    r"|context limit: \d+ \+ \d+ > )"
     r"(\d{1,9})"
 )
 SPENT = ("insufficient_quota", "usage_limit_exceeded", "enforced_spend_limit_reached")

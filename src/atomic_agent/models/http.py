@@ -1,5 +1,6 @@
 """The one module that speaks HTTP to a model server."""
 
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -57,12 +58,12 @@ class Server:
 
     async def events(self, path: str, body: object) -> AsyncGenerator[Any]:
         """The data of each server-sent event, decoded; None stands for [DONE] or a comment."""
-        begun, other = False, bytearray()
+        begun, other, halves = False, bytearray(), _Halves()
         async with aclosing(self.lines(path, body)) as lines:
             async for text in lines:
                 if text.startswith(b"data:") and (data := text[5:].strip()):
                     begun = True
-                    yield None if data == b"[DONE]" else self._decode(data)
+                    yield None if data == b"[DONE]" else self._decode(data, halves)
                 elif text.startswith(b":"):
                     yield None
                 elif not begun and len(other) < ERROR_LIMIT:
@@ -159,8 +160,28 @@ class Server:
     def _where(self) -> str:
         return f"{self.name} at {without_login(self.base_url)}"
 
-    def _decode(self, data: bytes | bytearray) -> Any:
+    def _decode(self, data: bytes | bytearray, halves: "_Halves | None" = None) -> Any:
         try:
             return msgspec.json.decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            if halves:
+                return self._decode(halves.joined(data))
             raise ModelError(f"{self.name} sent something that is not JSON.", retry=True) from None
+
+
+class _Halves:
+    """A server that counts in UTF-16 may end one event, and begin the next, inside an emoji."""
+
+    ESCAPE = rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89ab]..)|(ud[c-f]..))"
+    _first = b""
+
+    def joined(self, data: bytes | bytearray) -> bytes:
+        return re.sub(self.ESCAPE, self._mend, data)
+
+    def _mend(self, escape: re.Match[bytes]) -> bytes:
+        if escape[1]:
+            self._first = escape[0]
+            return b""
+        if escape[2]:
+            return self._first + escape[0] if self._first else rb"\ufffd"
+        return escape[0]
