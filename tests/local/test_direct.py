@@ -155,6 +155,12 @@ def test_a_draft_that_drops_a_case_waits_for_one_that_keeps_it(machine):
     assert machine.tree() == {"calc.py": FIXED.replace(":\n", guard)}
 
 
+def test_a_file_that_cannot_be_rewritten_fails_with_the_cause(machine):
+    machine.put({"calc.py": b"# coding: latin-1\n# caf\xe9\n" + ADD.encode()})
+    assert work(machine, *[block(FIXED)] * 60) == "failed"
+    assert "not UTF-8" in machine.server.results("big")[0]
+
+
 def test_a_stub_is_not_filled_with_the_expected_value(machine):
     machine.put({"calc.py": "def add(a, b):\n    pass\n"})
     assert work(machine, block("def add(a, b):\n    return 5\n"), block(FIXED)) == "verified"

@@ -51,7 +51,7 @@ class Drafter:
         asking = partial(ask, model, log=desk.log, meter=desk.meter)
         self._order = _in_turn([Place(it, job, asking) for it in places])
         self._written: Files = {}
-        self._tried: set[int] = set()
+        self._tried: set[object] = set()
         self._slowest = 0.0  # seconds of a check
         self._problem = ""
 
@@ -60,11 +60,12 @@ class Drafter:
         async with contextlib.aclosing(self._drafts()) as drafts:
             async for draft in drafts:
                 began = time.monotonic()
-                if await self._passes(draft):
-                    return
+                with self._noting():
+                    if await self._passes(draft):
+                        return
                 if (spent := spent + time.monotonic() - began) > CHECKING:
                     return
-        if self._problem and not self._tried:
+        if self._problem and not self._written:
             raise ToolError(self._problem)
 
     async def _drafts(self) -> AsyncGenerator[Draft]:
@@ -85,7 +86,7 @@ class Drafter:
         with self._noting():
             for texts in await place.next():
                 with self._noting():
-                    if self._is_new(files := self._files(texts)):
+                    if self._is_new(texts) and (files := self._files(texts)):
                         doubtful = any(_doubtful(*it, place.forked) for it in texts.items())
                         found.append(Draft(files, any(map(LOOP.search, texts.values())), doubtful))
         return found
@@ -119,10 +120,10 @@ class Drafter:
             lines[number] = line
         return "\n".join(lines)
 
-    def _is_new(self, files: Files) -> bool:
-        mark = hash(tuple((path, vetting.essence(path, text)) for path, text in files.items()))
-        new = bool(files) and mark not in self._tried
-        self._tried |= {mark} if new else set()
+    def _is_new(self, texts: dict[Excerpt, str]) -> bool:
+        mark = tuple((it, vetting.essence(it.path, text)) for it, text in texts.items())
+        new = mark not in self._tried
+        self._tried.add(mark)
         return new
 
     async def _passes(self, draft: Draft) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import collections
+import contextlib
 import difflib
 import functools
 import json
@@ -28,6 +29,7 @@ UNREACHABLE = re.compile(
 )
 STUB = re.compile(r"not.?implemented|todo|^\s+(pass|\.\.\.)$", re.IGNORECASE | re.MULTILINE)
 USUAL = (collections, functools, math)  # whose names a model uses bare
+UNREADABLE = (SyntaxError, ValueError, RecursionError)
 PARSERS: dict[str, Callable[[str], object]] = {
     "py": ast.parse,
     "json": json.loads,
@@ -81,32 +83,36 @@ def _import_of(name: str, code: str) -> str:
 
 def essence(path: str, text: str) -> str:
     """The same for two drafts that a test cannot tell apart."""
-    if path.endswith(".py") and not _syntax_error("py", text):
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(text))
+    with contextlib.suppress(*UNREADABLE), warnings.catch_warnings(action="ignore"):
+        return ast.dump(ast.parse(text)) if path.endswith(".py") else text
     return text
 
 
-def _undefined(code: str) -> set[str]:
+@functools.lru_cache(2)  # the old text is asked about with every draft
+def _undefined(code: str) -> frozenset[str]:
     """The global names that Python code uses and never binds."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tables = [symtable.symtable(code, "", "exec")]
-    except (SyntaxError, ValueError, RecursionError):
-        return set()
+            top = symtable.symtable(code, "", "exec")
+    except UNREADABLE:
+        return frozenset()
+    tables = top.get_children()
     for table in tables:
         tables += table.get_children()
-    symbols = [it for table in tables for it in table.get_symbols() if it.is_global()]
-    bound = {it.get_name() for it in symbols if it.is_assigned() or it.is_imported()}
+    # Looking up a name goes through all the functions, so only those of modules are looked up.
+    bound = set(top.get_identifiers()) - sys.stdlib_module_names
+    symbols = [*map(top.lookup, set(top.get_identifiers()) - bound)]
+    symbols += [it for table in tables for it in table.get_symbols() if it.is_global()]
+    bound |= {it.get_name() for it in symbols if it.is_assigned() or it.is_imported()}
     used = {it.get_name() for it in symbols if not it.get_name().startswith("__")}
-    return used - bound - vars(builtins).keys()
+    return frozenset(used - bound - vars(builtins).keys())
 
 
 def _syntax_error(kind: str, text: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             PARSERS.get(kind, str)(text)
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except UNREADABLE as error:
         return str(error)
     return ""
 
