@@ -1,6 +1,7 @@
-"""The real server's time for rewriting code, with and without n-gram speculation."""
+"""The real server's tokens a second as it rewrites code: by build, and with n-gram speculation."""
 
 import asyncio
+import os
 import sys
 import time
 from pathlib import Path
@@ -8,9 +9,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 import psutil
-from support.local import MODEL, served
+from support.local import MODEL, served, store
 
 from atomic_agent.core.log import Log
+from atomic_agent.core.model import Request
 from atomic_agent.fusion.direct import prompts
 from atomic_agent.fusion.direct.excerpts import definitions, entire
 from atomic_agent.models.llama.managed import open_local, service
@@ -43,18 +45,30 @@ async def rewrite(state):
     model = open_local(MODEL, state, Log(), ModelSettings())
     keeper = int((service(state, MODEL).folder / "alive.lock").read_text())
     (server,) = psutil.Process(keeper).children()
-    for excerpt, goal in zip(definitions(entire("rows.py", CODE)), GOALS, strict=True):
-        for _ in range(2):  # the second has its prompt cached, so that only the reply is timed
-            began, cpu = time.monotonic(), sum(server.cpu_times()[:2])
-            *_, reply = [
-                it async for it in model.stream(prompts.request(excerpt, prompts.Job(goal), 0))
-            ]
+
+    async def timed(messages, most):
+        request = Request(prompts.SYSTEM, messages, max_output=most, temperature=0)
+        began, cpu = time.monotonic(), sum(server.cpu_times()[:2])
+        *_, reply = [it async for it in model.stream(request)]
         wall, cpu = time.monotonic() - began, sum(server.cpu_times()[:2]) - cpu
-        print(f"  {reply.usage.output} tokens: {wall:.1f} s, {cpu:.1f} s of CPU", flush=True)
+        tokens = reply.usage.output if most > 1 else reply.usage.input - reply.usage.cached
+        return f"{tokens} tokens at {tokens / wall:.0f} a second ({tokens / cpu:.0f} by CPU time)"
+
+    for excerpt, goal in zip(definitions(entire("rows.py", CODE)), GOALS, strict=True):
+        messages = prompts.messages(excerpt, prompts.Job(goal), "mend")
+        print(
+            f"  reads {await timed(messages, 1)}; writes {await timed(messages, 200)}", flush=True
+        )
     await model.close()
 
 
-for kind in sys.argv[1:] or ("none", "ngram-simple"):
-    print(kind)
-    with served(LLAMA_ARG_SPEC_TYPE=kind) as machine:
+CONDA = store() / "llama.cpp" / "conda-9222" / "bin"
+SETTINGS = {
+    "as installed": {},
+    "with n-gram speculation": {"LLAMA_ARG_SPEC_TYPE": "ngram-simple"},
+    "conda-forge's build as it comes": {"PATH": f"{CONDA}:{os.defpath}"},
+}
+for name, variables in SETTINGS.items():
+    print(name)
+    with served(**variables) as machine:
         asyncio.run(rewrite(str(machine.state)))
