@@ -174,7 +174,7 @@ async def test_a_conversation_too_old_to_be_listed_is_found_by_its_words(agent, 
 
 async def test_the_users_own_command_holds_the_conversation_until_it_is_stopped(inside):
     live = Live(lambda _: None, workers=[])
-    live.shell("sleep 300")
+    live.shell("!sleep 300")
     for line in ("/new", "/undo", "/model lab/small", "/compact"):
         with pytest.raises(AgentError, match="is running"):
             await live.command(line)

@@ -7,7 +7,7 @@ from contextlib import closing
 from playwright.sync_api import expect
 from support.desktop import CART, PROJECT, RECEIPT, button, editor, fusion_turn, link, send
 from support.machine import until
-from support.scripted import Scripted, by_task, delegate, shell, task, write
+from support.scripted import Say, Scripted, by_task, delegate, shell, task, write
 
 from atomic_agent.core.events import TurnStarted
 from atomic_agent.desktop.desk import SPARE
@@ -55,7 +55,7 @@ def test_a_fusion_turn_through_approval_to_undo(machine, app, page):
 
     button(page, "Task cart: verified").click()
     expect(page.get_by_role("dialog")).to_contain_text("failed before")
-    expect(page.get_by_role("dialog").locator(".step", has_text="fs.write")).to_be_visible()
+    expect(page.get_by_role("dialog").locator(".step", has_text="Write")).to_be_visible()
     page.keyboard.press("Escape")
 
     button(page, "Review").click()
@@ -333,3 +333,46 @@ def test_a_task_can_be_stopped_and_the_planner_steered(machine, app, page):
     release.set()
     assert machine.tree() == PROJECT | {"cart.py": CART}
     assert "Forget the receipt." in json.dumps(machine.server.sent("big")[-1])
+
+
+def test_the_editor_completes_files_and_skills_and_recalls_messages(machine, app, page):
+    machine.put({"src/cart.py": "", "src/card.py": ""})
+    (skill := machine.state / "skills" / "tidy").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: tidy\ndescription: Tidies up\n---\nTidy.\n")
+    solo(machine, "One.", "Two.")
+    page.goto(app.url)
+    offered = page.get_by_role("listbox").get_by_role("option")
+    editor(page).press_sequentially("/tid")
+    expect(offered).to_have_text(["/tidyTidies up"])
+    editor(page).fill("Fix @car")
+    expect(offered).to_have_text(["src/card.py", "src/cart.py"])
+    for key in ("ArrowDown", "Enter"):
+        editor(page).press(key)
+    expect(editor(page)).to_have_value("Fix @src/cart.py ")
+    for count, text in enumerate(["First", "Ask @nobody"], 1):
+        send(page, text)
+        expect(ending(page)).to_have_count(count)
+    for key, text in [
+        ("Up", "Ask @nobody"),
+        ("Up", "First"),
+        ("Down", "Ask @nobody"),
+        ("Down", ""),
+    ]:
+        editor(page).press(f"Arrow{key}")
+        expect(editor(page)).to_have_value(text)
+
+
+def test_a_command_shows_its_output_as_it_comes_and_esc_works_anywhere(machine, app, page):
+    solo(machine, Say("One\ntwo") + shell("echo so$((1+1))far\nsleep 300"))
+    page.goto(app.url)
+    send(page, "!!echo mine")
+    expect(page.locator(".call .output")).to_have_text("mine")
+    send(page, "Go")
+    expect(card(page).locator(".card-head")).to_contain_text("2 lines")
+    button(page, "Allow once").click()
+    expect(page.locator(".call .last")).to_have_text("so2far")
+    page.locator(".prose").click()
+    page.keyboard.press("Escape")
+    expect(ending(page)).to_have_text("Stopped")
+    assert page.locator(".prose").inner_text() == "One\ntwo"
+    assert "echo mine" not in json.dumps(machine.server.sent("big"))

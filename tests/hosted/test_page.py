@@ -111,7 +111,7 @@ def test_a_stale_edit_is_refused_and_both_texts_survive(team, page):
     expect(page.get_by_text("Live.")).to_be_visible()
     page.keyboard.type(".")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("alert")).to_contain_text("grace changed this block")
+    expect(page.get_by_role("alert")).to_contain_text("changed by grace")
     page.reload()
     expect(page.get_by_label("Block source")).to_have_value("One. Mine.")
     expect(page.get_by_role("alert")).to_contain_text("Hers.")

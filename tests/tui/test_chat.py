@@ -164,3 +164,22 @@ async def test_dragging_copies(inside, server):
         await user.pilot.mouse_up(offset=(7, y + 2))
         await user.pilot.pause()
         assert user.app.clipboard == "two\n\n  three"
+
+
+@pytest.mark.parametrize("mode", ["auto", "bypass", "plan"])
+async def test_a_command_shows_its_output_as_it_comes_and_after_esc(inside, server, mode):
+    server.script("big", shell("echo so$((1+1))far; sleep 300"))
+    async with terminal(workers=[], mode=mode) as user:
+        await user.send("Go")
+        await user.sees("so2far", "esc stops")
+        await user.press("escape")
+        assert (await user.rests("so2far", "Interrupted")).count("Stopped") == 1
+
+
+async def test_a_call_that_never_ran_says_what_it_was(inside, server):
+    server.script("big", shell("make it") + shell("make more"))
+    async with terminal(workers=[]) as user:
+        await user.send("Go")
+        await user.sees("Allow once")
+        await user.press("a")
+        await user.rests("Run make it", "Run make more")

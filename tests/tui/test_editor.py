@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.scripted import Say
 from support.terminal import terminal
 
-from atomic_agent.tui.completion import Files
+from atomic_agent.commands.completion import Files
 
 
 def last(server):

@@ -6,17 +6,33 @@ Entries are only added, and change in place, so an index names one for good.
 import re
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from atomic_agent.commands.board import Boards
 from atomic_agent.commands.status import saved
 from atomic_agent.commands.wording import counted, dollars, duration, tokens
 from atomic_agent.core import events as on
+from atomic_agent.core.messages import ToolCall
+from atomic_agent.core.text import line
 from atomic_agent.core.tool import Outcome
 from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
+from atomic_agent.loop.steps import INTERRUPTED
 
 OWN_COMMAND = "[The user ran a command.]\n"  # then the command, a blank line, and its output
 _FAILED = re.compile(r"\[(Stopped|Timed out|Exit code -?\d+)\]")  # that output's last line
+_VERBS = {
+    "fs_read": "Read",
+    "fs_search": "Search",
+    "fs_write": "Write",
+    "fs_edit": "Edit",
+    "shell_run": "Run",
+    "fusion_delegate": "Delegate",
+    "!": "You ran",
+    "check before": "Check, before the work:",
+    "check after": "Check:",
+    "check applied": "Check, on the applied files:",
+}
 
 
 class Base(Struct, tag_field="kind"):
@@ -39,6 +55,10 @@ class Call(Base, tag="call"):
     summary: str = ""
     outcome: Outcome | None = None  # None: it is running
     output: str = ""
+
+    @property
+    def verb(self) -> str:
+        return _VERBS.get(self.tool.replace(".", "_"), self.tool)
 
 
 class Delegation(Base, tag="board"):
@@ -77,8 +97,14 @@ class Chat:
         self._board = 0
         self._planned = self._delegating = ""  # the latest call to delegate, and to get a board
         self._asked: dict[str, str] = {}  # by tool, what its latest card was about
+        self._made: tuple[ToolCall, ...] = ()  # by the latest reply
         self._answer = ""
         self._drafted = 0  # characters of calls in the reply that is streaming
+
+    @property
+    def running(self) -> int | None:
+        """The index of the call that is running."""
+        return next(iter(self._calls.values()), None)
 
     def add(self, entry: Entry) -> int:
         self.entries.append(entry)
@@ -128,7 +154,7 @@ class Chat:
                     reply.reasoning += text
                 return [index]
             case on.ModelReplied(message):
-                self._answer = message.text
+                self._answer, self._made = message.text, message.calls
                 if message.text.strip() or message.reasoning or self._reply is not None:
                     index, self._reply = self._streaming()[0], None
                     self.entries[index] = Reply(message.text, message.reasoning, True)
@@ -149,7 +175,8 @@ class Chat:
                 changed = self._settle()
                 if event.text.strip() and event.text != self._answer:  # the host's own summary
                     self.add(Reply(event.text, done=True))
-                self.add(Ended(event.status, event.reason, totals(event)))
+                obvious = event.status == "aborted" and event.reason.startswith("Stopped ")
+                self.add(Ended(event.status, "" if obvious else event.reason, totals(event)))
                 return changed
             # These two reach this far only where no open row of a board has taken them.
             case on.AttemptStarted(_, attempt, worker):
@@ -170,10 +197,12 @@ class Chat:
         asked = self._asked.pop(event.tool, "")
         index = self._calls.pop(event.call, None)
         if index is not None and isinstance(call := self.entries[index], Call):
-            call.outcome, call.output = event.outcome, event.text
+            so_far = call.output if event.text == INTERRUPTED else ""
+            call.outcome, call.output = event.outcome, so_far + "\n" * bool(so_far) + event.text
             return [index]
         if event.call != self._delegating:  # a delegation that started has its board
-            self.add(Call(event.tool, asked, event.outcome, event.text))
+            about = asked or next((_subject(it) for it in self._made if it.id == event.call), "")
+            self.add(Call(event.tool, about, event.outcome, event.text))
         return []
 
     def _settle(self) -> list[int]:
@@ -186,6 +215,15 @@ class Chat:
                 entry.done = True
         self._calls, self._reply, self.activity = {}, None, ""
         return changed
+
+
+def _subject(call: ToolCall) -> str:
+    """What a call that never started was about."""
+    try:
+        given = msgspec.json.decode(call.arguments, type=dict)
+    except (msgspec.MsgspecError, RecursionError):
+        return ""
+    return line(str(next(filter(None, map(given.get, ("command", "pattern", "path", "url"))), "")))
 
 
 def totals(turn: on.TurnFinished) -> str:

@@ -4,12 +4,14 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import closing
+from contextvars import copy_context
 from typing import Any
 
 from atomic_agent.agent import Agent
 from atomic_agent.agent.conversation import PROMPT_LIMIT
 from atomic_agent.commands import registry
 from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
+from atomic_agent.commands.completion import Files
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Status, Tally
 from atomic_agent.core import events as on
@@ -21,7 +23,7 @@ from atomic_agent.store.sessions import Sessions
 from atomic_agent.workspace import process, ripgrep
 
 OWN_TIMEOUT = 3600.0
-FOLLOW = 0.2  # seconds between two looks at the output of the user's own command
+FOLLOW = 0.2  # seconds between two looks at a command's output
 BUSY = "A turn or a command is running. Wait for it, or stop it first."
 UNFINISHED = "This turn has no end: it was interrupted, or it is running somewhere else."
 
@@ -68,11 +70,14 @@ class Live:
         else:
             self._start(self.agent.run(text, images))
 
-    def shell(self, command: str, shared: bool = True) -> None:
-        """Run a command of the user's own, unconfined. If `shared`, the model sees its output."""
+    def shell(self, line: str) -> bool:
+        """Run `!COMMAND` unconfined, or `!!COMMAND` unseen by the model. False if it is neither."""
+        if not (line.startswith("!") and line.lstrip("! ")):
+            return False
         if self._job:
             raise AgentError(BUSY)
-        self._start(self._shell(command, shared))
+        self._start(self._shell(line[1:].removeprefix("!").strip(), not line.startswith("!!")))
+        return True
 
     async def command(self, line: str) -> Result:
         """Execute a slash command. During a slow one this is `busy`, and `stop` ends it."""
@@ -130,14 +135,14 @@ class Live:
         with closing(Sessions(self.agent.state)) as store:
             return list(store.requests(self.agent.root))
 
-    async def paths(self) -> list[str]:
-        """The workspace's files, without those that are ignored or that a rule hides."""
+    async def files(self) -> Files:
+        """The workspace's, without those that are ignored or that a rule hides."""
         root = self.agent.root
         search = decide("solo", self.agent.policy(), "fs.search", Intent("read", paths=(root,)))
         try:
-            return await ripgrep.files(root, search.grant.hidden)
+            return await asyncio.to_thread(Files, await ripgrep.files(root, search.grant.hidden))
         except (AgentError, OSError):
-            return []
+            return Files([])
 
     async def skills(self) -> list[Row]:
         """The usable ones, as commands."""
@@ -171,7 +176,9 @@ class Live:
                 self.fail(error)
             self._changed([])
 
-        self._job = asyncio.create_task(work)
+        context = copy_context()
+        context.run(process.watcher.set, lambda output: self._follow(self.chat.running, output))
+        self._job = asyncio.create_task(work, context=context)
         self._job.add_done_callback(ended)
         self._changed([])
         return self._job
@@ -181,26 +188,33 @@ class Live:
         running = await self.agent.folder.start(process.shell(command))
         call = Call("!", withheld(command))
         index = self.chat.add(call)
-
-        def show(ending: str = "") -> None:
-            call.output = f"{withheld(running.capture.text()).rstrip()}\n{ending}".strip("\n")
-            self._changed([index])
-
-        async def follow() -> None:
-            while True:
-                show()
-                await asyncio.sleep(FOLLOW)
-
-        following, ending = asyncio.create_task(follow()), "[Stopped]"
+        self._changed([index])
+        self._follow(index, running.capture)
+        ending = "[Stopped]"
         try:
             code = (await running.finish(OWN_TIMEOUT)).code
             ending = "[Timed out]" if code is None else f"[Exit code {code}]" if code else ""
         finally:
-            following.cancel()
             call.outcome = "error" if ending else "ok"
-            show(ending)
+            call.output = f"{withheld(running.capture.text()).rstrip()}\n{ending}".strip("\n")
+            self._changed([index])
             if shared:
                 self.agent.log.append(on.MessageAdded(f"{OWN_COMMAND}{command}\n\n{call.output}"))
+
+    def _follow(self, index: int | None, output: process.Capture) -> None:
+        """If that entry is a command, show its output as it comes."""
+        if index is None or not isinstance(call := self.chat.entries[index], Call):
+            return
+
+        def look(shown: str) -> None:
+            if call.outcome is None and call.tool in ("!", "shell.run"):
+                if (text := output.text()) != shown:
+                    call.output = self.agent.log.withheld(text).rstrip()
+                    self._changed([index])
+                later(FOLLOW, look, text)
+
+        later = asyncio.get_running_loop().call_later
+        later(FOLLOW, look, "")
 
     def _fold(self, event: on.Event) -> list[int]:
         self._tally.take(event)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from atomic_agent.commands.attachments import Attachment, split
+from atomic_agent.commands.completion import Files
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.wording import dollars, tokens
 from atomic_agent.core import events as on
@@ -48,6 +49,7 @@ class Conversation:
         self.live = Live(touch, **settings)
         self.entries = entries.Entries(self.live.chat)
         self.attached: list[Attachment] = []  # to go with the next message
+        self.files: asyncio.Task[Files] | None = None  # that `@` offers
         self.used = False  # and not just looked at, so its mode and models are its own
         self.unread = False
         self.stale = False  # settings or keys have changed since its models were opened

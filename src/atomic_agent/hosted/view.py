@@ -94,7 +94,7 @@ class View:
             "spending": f"{dollars(heading.spent)} of {dollars(jobs.cap)}",
             "model": self._service.model,
             "turns": [{"id": it.id, "by": it.login, "state": it.state} for it in turns],
-            "draft": markdown(turns[0].draft) if turns else "",
+            "draft": markdown(turns[0].draft, chat=True) if turns else "",
             "research": [
                 it | {"report": _html(it.get("report", ""))}
                 for it in (job.outline() for job in jobs.research(self._id))
@@ -127,8 +127,6 @@ class View:
                         entry.outcome = "refused"
                 case Ended("over_budget"):
                     entry.reason = SPENT
-                case Ended("aborted"):
-                    entry.reason = ""
 
     def _graph(self) -> Json:
         document, run = self._document, self._document.run

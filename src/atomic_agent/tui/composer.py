@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from atomic_agent.commands import completion
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.results import Row
-from atomic_agent.tui import completion
 from atomic_agent.tui.editor import Editor
 from atomic_agent.tui.menu import Menu
 
@@ -84,7 +84,7 @@ class Composer(Vertical):
         return None
 
     async def _list_files(self) -> None:
-        self._files = await asyncio.to_thread(completion.Files, await self._live().paths())
+        self._files = await self._live().files()
         self._offer(anew=True)
 
     async def _list_skills(self) -> None:

@@ -13,18 +13,6 @@ from atomic_agent.tui.lines import BLANK, Part, Piece, drawn, fit, folded, hang,
 
 SAID, OUTPUT, OWN_OUTPUT, DIFF = 12, 3, 20, 16  # lines shown while folded
 DIFF_LIMIT = 5000  # lines, beyond which `/changes` has the rest
-VERBS = {
-    "fs.read": "Read",
-    "fs.search": "Search",
-    "fs.write": "Write",
-    "fs.edit": "Edit",
-    "shell.run": "Run",
-    "fusion.delegate": "Delegate",
-    "!": "You ran",
-    "check before": "Check, before the work:",
-    "check after": "Check:",
-    "check applied": "Check, on the applied files:",
-}
 OUTCOMES = {"ok": ("✓", "green"), "error": ("✗", "red")}
 NOTES = {"info": ("·", "dim"), "warning": ("!", "yellow"), "error": ("✗", "red")}
 ENDINGS = {
@@ -144,8 +132,7 @@ def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Piece
     rows = call.output.strip("\n").split("\n") if call.output.strip() else []
     room = OWN_OUTPUT if call.tool == "!" else OUTPUT
     quiet = call.outcome == "ok" and call.tool.startswith("fs.") and not unfolded
-    verb = VERBS.get(call.tool, call.tool)
-    title: list[Part] = [(verb, "bold"), f" {head(call.summary, OUTPUT * width)}"]
+    title: list[Part] = [(call.verb, "bold"), f" {head(call.summary, OUTPUT * width)}".rstrip()]
     if call.outcome in ("refused", "denied"):
         title.append((f" {call.outcome}", style))
     if quiet and call.tool in ("fs.read", "fs.search"):

@@ -116,9 +116,7 @@ class Home(Screen[None]):
             self._command(text)
         elif text:
             try:
-                if text.startswith("!") and text.lstrip("! "):
-                    live.shell(text[:2].lstrip("!") + text[2:], shared=not text.startswith("!!"))
-                else:
+                if not live.shell(text):
                     live.send(text)
             except AgentError as error:
                 live.fail(error)

@@ -8,8 +8,8 @@ import msgspec
 from atomic_agent.commands import attachments
 from atomic_agent.commands.chat import Call, Chat, Delegation, Entry, Reply, Said
 from atomic_agent.commands.diffs import is_diff
+from atomic_agent.commands.wording import counted
 from atomic_agent.core.events import ApprovalRequested
-from atomic_agent.core.text import inert
 from atomic_agent.web.diffs import Diff
 from atomic_agent.web.markup import markdown
 
@@ -44,9 +44,9 @@ class Entries:
             case Said(text):
                 shown["text"], shown["files"] = attachments.split(text)
             case Reply(text):
-                shown["html"] = markdown(shown.pop("text")) if text.strip() else ""
-            case Call(summary=summary, output=output):
-                shown |= {"summary": inert(summary), "output": inert(output)}
+                shown["html"] = markdown(shown.pop("text"), chat=True) if text.strip() else ""
+            case Call():
+                shown["verb"] = entry.verb
             case Delegation(number):
                 board = self.chat.boards[number]
                 shown["rows"] = msgspec.to_builtins(list(board.rows.values()))
@@ -76,21 +76,23 @@ def card(asked: ApprovalRequested) -> tuple[Shown, Diff]:
     changes = intent.effect == "write" and is_diff(asked.preview)
     diff = Diff(asked.preview if changes else "")
     reach = {"network": "with the network", "host": "unconfined", None: ""}[intent.reach]
+    detail = intent.summary
     if intent.effect == "write":
         question = "Apply these changes?"
     elif intent.effect == "command":
         question = f"Run this command {reach}".strip() + "?"
+        lines = (intent.command or "").count("\n") + 1  # its end may be out of sight
+        detail = counted(lines, "line") if lines > 1 else ""
     else:
-        question = f"Allow {inert(asked.tool)}?"
+        question = f"Allow {asked.tool}?"
     return {
         "id": asked.id,
         "question": question,
-        "detail": "" if intent.effect == "command" else inert(intent.summary),
-        "scope": inert(asked.scope),
-        "text": "" if changes else inert(asked.preview),
+        "detail": detail,
+        "scope": asked.scope,
+        "text": "" if changes else asked.preview,
         "diff": diff.shown,
         "checks": [
-            {"command": inert(it.command), "after": it.passed, "output": inert(it.output)}
-            for it in asked.checks
+            {"command": it.command, "after": it.passed, "output": it.output} for it in asked.checks
         ],
     }, diff

@@ -42,11 +42,14 @@ _STYLES = {
 }
 
 
-def markdown(text: str) -> str:
-    """Raw HTML stays text, an image becomes a link, and links go only to the web or to mail."""
+def markdown(text: str, chat: bool = False) -> str:
+    """Raw HTML stays text, an image becomes a link, and links go only to the web or to mail.
+
+    In a `chat`, a new line is meant as one.
+    """
     if len(text) > MARKDOWN_LIMIT:
         return f"<pre>{escape(inert(text))}</pre>"
-    html: str = _parser.render(inert(text))
+    html: str = _parser.render(inert(text), {"chat": chat})
     return html
 
 
@@ -112,6 +115,10 @@ def _definition(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return f'<p class="muted small">{escape(words)}</p>'
 
 
+def _newline(*arguments: Any) -> str:
+    return "<br>" if arguments[-1]["chat"] else "\n"
+
+
 def _ticks(state: StateCore) -> None:
     for item, _, words in zip(state.tokens, state.tokens[1:], state.tokens[2:], strict=False):
         box = words.type == "inline" and _BOXES.get(words.content[:4].lower())
@@ -125,6 +132,7 @@ _parser = MarkdownIt(
 )
 _parser.core.ruler.before("inline", "ticks", _ticks)
 _parser.add_render_rule("definition", _definition)
+_parser.add_render_rule("softbreak", _newline)
 _parser.use(spare_code)
 _parser.add_render_rule("link_open", _link)
 _parser.add_render_rule("image", _image)

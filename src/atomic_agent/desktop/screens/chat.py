@@ -1,10 +1,13 @@
 """Talking in a conversation."""
 
+import asyncio
+
 from msgspec.structs import replace
 
-from atomic_agent.commands import attachments, registry
+from atomic_agent.commands import attachments, completion, registry
 from atomic_agent.commands.chat import Note
 from atomic_agent.commands.conversation import MODES, next_mode
+from atomic_agent.commands.results import Row
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Answer, Choice
 from atomic_agent.desktop.conversation import Conversation
@@ -12,17 +15,33 @@ from atomic_agent.desktop.desk import Desk
 from atomic_agent.desktop.view import folded
 
 
-async def vocabulary(desk: Desk) -> object:
-    modes = [{"name": it, "says": says, "next": next_mode(it)} for it, says in MODES.items()]
-    return {"modes": modes, "commands": list(registry.COMMANDS.values())}
+async def modes(desk: Desk) -> object:
+    return [{"name": it, "says": says, "next": next_mode(it)} for it, says in MODES.items()]
+
+
+async def complete(desk: Desk, id: str, word: str, anew: bool) -> object:
+    """Rows for `/WORD` or `@WORD`. With `anew`, the folder is listed again."""
+    conversation = desk.conversation(id)
+    if word.startswith("/"):
+        return completion.commands(word, await conversation.live.skills())
+    if anew or not conversation.files:
+        conversation.files = asyncio.create_task(conversation.live.files())
+    search = (await asyncio.shield(conversation.files)).matching(word[1:])
+    return await asyncio.to_thread(lambda: [Row((it,), f"@{it}") for it in search if it])
+
+
+async def earlier(desk: Desk, id: str, back: int) -> str | None:
+    """What the user sent that many messages ago, in this folder."""
+    requests = reversed(desk.conversation(id).live.requests())
+    sent = list(dict.fromkeys(attachments.split(it)[0] for it in requests))
+    return sent[back - 1] if 0 < back <= len(sent) else None
 
 
 async def submit(desk: Desk, id: str, text: str) -> object:
     """A line from the editor or a button: a slash command's result, or None for a message."""
     conversation = _using(desk, id)
     live = conversation.live
-    if text.startswith("!") and text[1:].strip():
-        live.shell(text[1:].strip())
+    if live.shell(text):
         return None
     if not registry.parse(text):
         await _send(conversation, text)

@@ -121,6 +121,6 @@ addEventListener("unhandledrejection", (event) => {
   toast(event.reason.message, "bad");
 });
 
-Object.assign(app, { redraw, reconnect, vocabulary: await call("chat/vocabulary") });
+Object.assign(app, { redraw, reconnect, modes: await call("chat/modes") });
 reconnect();
 tellWhatIsWatched();

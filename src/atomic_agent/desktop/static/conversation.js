@@ -107,7 +107,7 @@ function opening({ name, model, workers }) {
         ? [role("Plans", [model]), icon("chevron"), role("Writes", workers)]
         : role("Works solo", [model]),
     ),
-    h("p.small", "Type / for commands, or ! to run one of your own."),
+    h("p.small", "Type / for commands, @ for files, or ! to run a command yourself."),
   );
 }
 

@@ -1,4 +1,4 @@
-// The message editor, with the mode switch, attached files and slash commands.
+// The message editor, with the mode switch, attached files, completions and history.
 
 import { diff } from "../../web/static/diff.js";
 import { h } from "../../web/static/dom.js";
@@ -7,8 +7,8 @@ import { act, app, call, COMMAND, go, rowsIn } from "./shell.js";
 
 const FILE_LIMIT = 20e6; // what a request can carry; the server has tighter limits of its own
 const DRAFT_LIMIT = 1e6; // characters that outlive a reload
-let chosen = 0; // among the suggestions
-let dismissed = false;
+let offer = { rows: [] }; // for the word at the cursor: `rows`, the `chosen` one, and their `asking`
+let recalled = { back: 0, text: "" }; // the earlier message that the editor holds
 
 const area = () => document.querySelector(".editor textarea");
 
@@ -17,6 +17,7 @@ export function focusEditor() {
 }
 
 export function restoreDraft(id) {
+  offer = { rows: [] };
   setText(id, sessionStorage.getItem(`draft ${id}`) ?? "");
   focusEditor();
 }
@@ -31,11 +32,50 @@ function setText(id, text) {
   node.nextSibling.textContent = `${text.slice(0, 4000)} `;
 }
 
-function suggestions() {
-  const typed = !dismissed && /^\/([\w-]*)$/.exec(area()?.value ?? "");
-  return typed
-    ? app.vocabulary.commands.filter((it) => it.name.startsWith(typed[1].toLowerCase()))
-    : [];
+/** Offer what the command or the `@file` at the cursor could become. */
+function suggest(id) {
+  const { value, selectionStart: end } = area();
+  const before = value.slice(Math.max(0, end - 300), end);
+  const word = (/^(\/[\w-]*)$/.exec(value) ?? /(?:^|\s)(@\S*)$/.exec(before))?.[1];
+  if (!word) return dismiss();
+  const mine = { word, end, rows: offer.rows, chosen: 0 };
+  mine.asking = call("chat/complete", { id, word, anew: !offer.word }).then(
+    (rows) => (Object.assign(mine, { rows, chosen: 0 }), app.redraw()),
+    () => (mine.rows = []),
+  );
+  offer = mine;
+}
+
+function dismiss() {
+  const shown = offer.rows.length;
+  offer = { rows: [] };
+  if (shown) app.redraw();
+}
+
+/** Take the chosen row. With `sending`, a command also runs, unless it needs an argument. */
+async function accept(id, sending) {
+  const mine = offer;
+  await mine.asking; // a fast typist is ahead of the server
+  if (offer !== mine) return;
+  const { word, end, rows, chosen } = mine;
+  const { value } = area();
+  const row = rows[chosen];
+  dismiss();
+  if (!row || (sending && word[0] === "@" && row.command === word))
+    return sending && send(id, value);
+  if (word[0] === "/" && sending && !/ \w/.test(row.cells[0])) return send(id, row.command);
+  const head = `${value.slice(0, Math.max(0, end - word.length))}${row.command} `;
+  setText(id, word[0] === "/" ? head : head + value.slice(end));
+  area().setSelectionRange(head.length, head.length);
+}
+
+async function recall(id, step) {
+  const was = area().value;
+  const back = (was ? recalled.back : 0) + step;
+  const text = back ? await call("chat/earlier", { id, back }) : "";
+  if (text === null || area()?.value !== was) return;
+  setText(id, text);
+  recalled = { back, text: area().value };
 }
 
 /** Send a message, or run a slash command and show what it gives. */
@@ -71,6 +111,7 @@ function panel(id, { result, diff: changes }) {
 async function send(id, text) {
   if (!text.trim() && !app.state.about.attached.length) return;
   setText(id, "");
+  dismiss();
   try {
     await submit(id, text);
   } catch (error) {
@@ -97,49 +138,60 @@ async function attach(id, files) {
   }
 }
 
-function keydown(event, { id, mode, busy }) {
-  const offered = suggestions();
+function keydown(event, id) {
+  const { key, shiftKey, target } = event;
+  const { length } = offer.rows;
   const card = document.querySelector(".card.waiting");
-  const steps = { ArrowDown: 1, ArrowUp: offered.length - 1 };
+  const step = !shiftKey && { ArrowDown: 1, ArrowUp: -1 }[key];
+  const recalling = target.value === recalled.text && target.selectionStart === target.value.length;
   if (event.isComposing || event.keyCode === 229) return;
-  if (offered.length && event.key in steps) chosen = (chosen + steps[event.key]) % offered.length;
-  else if (offered.length && event.key === "Tab" && !event.shiftKey)
-    setText(id, `/${offered[chosen].name} `);
-  else if (offered.length && event.key === "Escape") dismissed = true;
-  else if (event.key === "Enter" && !event.shiftKey)
-    send(id, offered.length ? `/${offered[chosen].name}` : area().value);
-  else if (event.key === "Escape" && busy) call("chat/stop", { id });
-  else if (event.key === "ArrowUp" && card && !area().value) card.focus();
-  else if (event.key === "." && (event.ctrlKey || event.metaKey))
-    call("chat/set_mode", { id, mode: modeNamed(mode).next });
+  if (target.selectionStart !== offer.end) dismiss(); // the cursor has left the word
+  if (offer.rows.length && step) offer.chosen = (offer.chosen + step + length) % length;
+  else if (offer.rows.length && key === "Escape") dismiss();
+  else if (offer.rows.length && key === "Tab" && !shiftKey) accept(id, false);
+  else if (key === "Enter" && !shiftKey) offer.word ? accept(id, true) : send(id, target.value);
+  else if (step < 0 && card && !target.value) card.focus();
+  else if (step && (!target.value || recalling)) recall(id, -step);
   else return;
   event.preventDefault();
   app.redraw();
   document.querySelector(".suggestions [aria-selected=true]")?.scrollIntoView({ block: "nearest" });
 }
 
+// These two work wherever the focus is in a chat, unless something there has a use for the key.
+addEventListener("keydown", (event) => {
+  if (!area() || event.defaultPrevented || event.isComposing || document.querySelector("dialog"))
+    return;
+  const { id, mode, busy } = app.state.about;
+  if (event.key === "Escape" && busy && !event.target.matches("input, select"))
+    call("chat/stop", { id }).then(focusEditor);
+  else if (event.key === "." && (event.ctrlKey || event.metaKey))
+    call("chat/set_mode", { id, mode: modeNamed(mode).next });
+  else return;
+  event.preventDefault();
+});
+
 function modeNamed(name) {
-  return app.vocabulary.modes.find((it) => it.name === name);
+  return app.modes.find((it) => it.name === name);
 }
 
 function suggestionList(id) {
-  const offered = suggestions();
-  const option = (it, index) =>
+  const option = ({ cells: [name, about] }, index) =>
     h(
       ".pick",
       {
         role: "option",
         id: `suggestion-${index}`,
-        "aria-selected": index === chosen,
-        onclick: () => send(id, `/${it.name}`).then(focusEditor),
+        "aria-selected": index === offer.chosen,
+        onclick: () => ((offer.chosen = index), accept(id, true).then(focusEditor)),
       },
-      h("strong", `/${it.name}`),
-      h("span.muted.clip", it.summary),
+      h("strong.clip", name),
+      h("span.muted.clip", about),
     );
   return h(
     ".suggestions",
-    { role: "listbox", "aria-label": "Commands", hidden: !offered.length },
-    offered.map(option),
+    { role: "listbox", "aria-label": "Suggestions", hidden: !offer.rows.length },
+    offer.rows.map(option),
   );
 }
 
@@ -169,10 +221,8 @@ function chips({ id, attached, unsent }) {
 export function editor(about) {
   const { id, mode, model, workers, busy } = about;
   const oninput = ({ target }) => {
-    const before = suggestions().length || !document.querySelector(".suggestions").hidden;
-    [chosen, dismissed] = [0, false];
     setText(id, target.value);
-    if (before || suggestions().length) app.redraw();
+    suggest(id);
   };
   const takeFiles = (event) => {
     const { files } = event.clipboardData ?? event.dataTransfer;
@@ -186,7 +236,7 @@ export function editor(about) {
     : busy
       ? "Type to steer, or press Esc to stop"
       : "Ask for a change, or ask a question";
-  const modes = app.vocabulary.modes.map(({ name }) => [
+  const modes = app.modes.map(({ name }) => [
     name,
     `${name[0].toUpperCase()}${name.slice(1)} mode`,
   ]);
@@ -204,10 +254,10 @@ export function editor(about) {
           rows: 1,
           placeholder,
           "aria-label": "Message",
-          "aria-activedescendant": suggestions().length ? `suggestion-${chosen}` : null,
+          "aria-activedescendant": offer.rows.length ? `suggestion-${offer.chosen}` : null,
           oninput,
           onpaste: takeFiles,
-          onkeydown: (event) => keydown(event, about),
+          onkeydown: (event) => keydown(event, id),
         }),
         h("div", { "aria-hidden": true }, `${(area()?.value ?? "").slice(0, 4000)} `), // gives the editor its height
       ),

@@ -9,7 +9,7 @@ export const COMMAND = /Mac/.test(navigator.platform) ? "⌘" : "Ctrl+";
 
 export const app = {
   state: null, // the server's
-  vocabulary: null, // modes and slash commands
+  modes: null,
   folder: null, // the one that Settings is about
   narrowed: false, // the sidebar is hidden
   offline: false,

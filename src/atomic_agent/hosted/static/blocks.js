@@ -75,11 +75,11 @@ function resolve(id, over) {
 }
 
 function conflict(id, { source, by }) {
-  const what = source ? `${by} changed this block` : "This block was deleted";
+  const what = source ? `changed by ${by}` : "deleted";
   return h(
     ".conflict",
     { role: "alert" },
-    h("p.warn", icon("alert"), ` ${what} while you were writing, so your edit is not saved.`),
+    h("p.warn", icon("alert"), ` This block was ${what} while you wrote. Your edit is not saved.`),
     source && [h("span.muted.small", "It now reads"), h("pre.output", source)],
     h(
       ".actions",

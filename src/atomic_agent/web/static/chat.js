@@ -206,12 +206,16 @@ const VIEWS = {
       html && prose(html),
     ),
 
-  call: ({ tool, summary, outcome, output }) =>
-    fold(
-      ".step",
-      [h("strong", tool), h("code.clip", summary), outcomeMark(outcome)],
-      h("pre.output", output || (outcome === null ? "Running…" : "No output.")),
-      tool === "!",
+  call: ({ tool, verb, summary, outcome, output }) =>
+    h(
+      ".call",
+      fold(
+        ".step",
+        [h("strong", verb), h("code.clip", summary), outcomeMark(outcome)],
+        h("pre.output", output || (outcome === null ? "Running…" : "No output.")),
+        tool === "!",
+      ),
+      outcome !== "ok" && output && h("pre.last", output.trimEnd().split("\n").slice(-3).join("\n")),
     ),
 
   board: ({ board, rows, combined }, on) =>

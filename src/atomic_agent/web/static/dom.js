@@ -2,6 +2,7 @@
 
 const SVG = new Set(["svg", "path", "rect", "line", "text", "g", "title"]);
 const PROPERTIES = new Set(["checked", "selected"]);
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g; // as in core/text.py
 
 /** An element from "tag.class.class". Strings among its children are always text. */
 export function h(selector, ...children) {
@@ -98,5 +99,13 @@ function expanded(node) {
 }
 
 function flatten(children) {
-  return children.flat(Infinity).filter((it) => it != null && it !== false && it !== "");
+  return children
+    .flat(Infinity)
+    .filter((it) => it != null && it !== false && it !== "")
+    .map((it) => (typeof it === "string" ? inert(it) : it));
+}
+
+/** Without the characters that hide or reorder what is around them. */
+function inert(text) {
+  return text.replaceAll("\r\n", "\n").replace(CONTROLS, "\ufffd");
 }
