@@ -183,3 +183,21 @@ async def test_a_call_that_never_ran_says_what_it_was(inside, server):
         await user.sees("Allow once")
         await user.press("a")
         await user.rests("Run make it", "Run make more")
+
+
+async def test_a_progress_bar_and_an_empty_search_read_as_what_they_are(inside, server):
+    bar = shell(r"printf '1\r2\r\33[Kall \33[32mgood\33[0m\r\n'")
+    server.script("big", bar + call("fs.search", pattern="nonesuch"), "Fine.")
+    async with terminal(workers=[], mode="bypass") as user:
+        await user.send("Go")
+        assert "1 line" not in await user.rests("│ all good\n", "Fine.")
+
+
+async def test_it_goes_on_from_what_another_process_has_added(inside, server):
+    server.script("big", "One.", "Two.", "Three.")
+    async with terminal(workers=[], mode="plan") as user:
+        await user.send("First")
+        await user.rests("One.")
+        await asyncio.to_thread(inside.cli, "run", "--solo", "--continue", "Second")
+        await user.send("Third")
+        await user.rests("Second", "Two.", "Three.", " plan shift+tab")

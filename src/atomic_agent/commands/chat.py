@@ -21,6 +21,8 @@ from atomic_agent.loop.steps import INTERRUPTED
 
 OWN_COMMAND = "[The user ran a command.]\n"  # then the command, a blank line, and its output
 _FAILED = re.compile(r"\[(Stopped|Timed out|Exit code -?\d+)\]")  # that output's last line
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_OVERWRITTEN = re.compile(r"^.*\r(?=[^\r\n])", re.MULTILINE)
 _VERBS = {
     "fs_read": "Read",
     "fs_search": "Search",
@@ -198,7 +200,8 @@ class Chat:
         index = self._calls.pop(event.call, None)
         if index is not None and isinstance(call := self.entries[index], Call):
             so_far = call.output if event.text == INTERRUPTED else ""
-            call.outcome, call.output = event.outcome, so_far + "\n" * bool(so_far) + event.text
+            text = printed(event.text) if call.tool == "shell.run" else event.text
+            call.outcome, call.output = event.outcome, f"{so_far}\n{text}" if so_far else text
             return [index]
         if event.call != self._delegating:  # a delegation that started has its board
             about = asked or next((_subject(it) for it in self._made if it.id == event.call), "")
@@ -215,6 +218,11 @@ class Chat:
                 entry.done = True
         self._calls, self._reply, self.activity = {}, None, ""
         return changed
+
+
+def printed(output: str) -> str:
+    """A command's output without colour codes, and with only the last state of a progress bar."""
+    return _OVERWRITTEN.sub("", _COLOUR.sub("", output)).rstrip()
 
 
 def _subject(call: ToolCall) -> str:

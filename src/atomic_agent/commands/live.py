@@ -10,7 +10,7 @@ from typing import Any
 from atomic_agent.agent import Agent
 from atomic_agent.agent.conversation import PROMPT_LIMIT
 from atomic_agent.commands import registry
-from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note
+from atomic_agent.commands.chat import OWN_COMMAND, Call, Chat, Entry, Note, printed
 from atomic_agent.commands.completion import Files
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Status, Tally
@@ -53,6 +53,12 @@ class Live:
     @property
     def busy(self) -> bool:
         return self._job is not None
+
+    @property
+    def behind(self) -> bool:
+        """Whether another process has added to it. Only its `successor` can go on."""
+        agent = self.agent
+        return not self.busy and len(agent.log.events) != agent.sessions.length(agent.session)
 
     @property
     def status(self) -> Status:
@@ -155,10 +161,11 @@ class Live:
         return [Row((f"/{it.id}", it.description), f"/{it.id}") for it in found if not it.problem]
 
     def successor(self, session: str) -> "Live":
-        """Another conversation, with the same models. A mode lasts for only one."""
+        """A conversation opened anew, with the same models. A mode lasts for only one."""
         status = self.status
+        mode = status.mode if session == self.agent.session else "default"
         changes = {"session": session, "model": status.model, "workers": status.workers}
-        return Live(self._changed, **self._settings | changes | {"mode": "default"})
+        return Live(self._changed, **self._settings | changes | {"mode": mode})
 
     async def close(self) -> None:
         if self._job:
@@ -196,7 +203,7 @@ class Live:
             ending = "[Timed out]" if code is None else f"[Exit code {code}]" if code else ""
         finally:
             call.outcome = "error" if ending else "ok"
-            call.output = f"{withheld(running.capture.text()).rstrip()}\n{ending}".strip("\n")
+            call.output = f"{withheld(printed(running.capture.text()))}\n{ending}".strip("\n")
             self._changed([index])
             if shared:
                 self.agent.log.append(on.MessageAdded(f"{OWN_COMMAND}{command}\n\n{call.output}"))
@@ -209,7 +216,7 @@ class Live:
         def look(shown: str) -> None:
             if call.outcome is None and call.tool in ("!", "shell.run"):
                 if (text := output.text()) != shown:
-                    call.output = self.agent.log.withheld(text).rstrip()
+                    call.output = self.agent.log.withheld(printed(text))
                     self._changed([index])
                 later(FOLLOW, look, text)
 

@@ -78,9 +78,7 @@ class Desk:
     def conversation(self, name: str) -> Conversation:
         """Open it if need be, or if another process has added to it."""
         held = self._open.get(name)
-        if held and (
-            held.live.busy or len(held.live.agent.log.events) == self.sessions.length(name)
-        ):
+        if held and not held.live.behind:
             self._open[name] = self._open.pop(name)
             return held
         settings = held.settings if held and held.used else self._chosen.get(name, {})

@@ -136,7 +136,8 @@ def _call(call: it.Call, width: int, unfolded: bool, spinner: str) -> list[Piece
     if call.outcome in ("refused", "denied"):
         title.append((f" {call.outcome}", style))
     if quiet and call.tool in ("fs.read", "fs.search"):
-        title.append((f"  {counted(len(rows), 'line')}", "dim"))
+        found = head(rows[0], 40) if len(rows) == 1 else counted(len(rows), "line")
+        title.append((f"  {found}", "dim"))  # one line may be "No matches."
     lines: list[Piece] = [*hang((f"{mark} ", style), wrap(width - 2, *title))]
     if quiet or not rows:
         return lines

@@ -109,6 +109,7 @@ class Home(Screen[None]):
                 screen.paint(self._spinner)
 
     def on_editor_sent(self, sent: Editor.Sent) -> None:
+        self._catch_up()
         text, live = sent.text, self.live
         if self._card and self._rejecting:
             live.answer(self._card.request.id, Answer("reject", text))
@@ -150,6 +151,7 @@ class Home(Screen[None]):
         (self._to_card if self.focused is self.editor else self._to_editor)()
 
     def action_mode(self) -> None:
+        self._catch_up()
         try:
             self.live.agent.mode = next_mode(self.live.agent.mode)
         except AgentError as error:
@@ -196,6 +198,16 @@ class Home(Screen[None]):
     def action_turn_page(self, key: str) -> None:
         pager = self._card.pager if self._card and self._card is self.focused else self.chat
         pager.scroll_by(key)
+
+    def _catch_up(self) -> None:
+        """Take in what `run --continue` or the desktop app has added."""
+        old = self.live
+        try:
+            if old.behind:
+                self.attach(old.successor(old.agent.session))
+                self.run_worker(old.close())
+        except (AgentError, OSError) as error:
+            old.fail(error)
 
     def _tick(self) -> None:
         self._frame = None

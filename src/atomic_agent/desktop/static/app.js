@@ -97,7 +97,7 @@ addEventListener("keydown", (event) => {
     (/Mac/.test(navigator.platform) ? event.metaKey : event.ctrlKey) &&
     !event.altKey &&
     SHORTCUTS[event.key];
-  if (!shortcut || app.state?.welcome || document.querySelector("dialog")) return;
+  if (!shortcut || app.state?.welcome || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   shortcut();
 });

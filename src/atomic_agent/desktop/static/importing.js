@@ -13,7 +13,7 @@ export function importing() {
   const row = ({ id, title, found }) =>
     item(
       [title, found && badge("found", "good")],
-      "",
+      found ? "" : "Not found in your home folder",
       button("Preview", () => preview(id, title), "", {
         disabled: !found,
         "aria-label": `Preview ${title}`,

@@ -95,7 +95,7 @@ function tasks() {
           labelled(
             "Mode",
             select(
-              app.vocabulary.modes.map((it) => it.name),
+              app.modes.map((it) => it.name),
               undefined,
               { name: "mode" },
             ),

@@ -215,7 +215,9 @@ const VIEWS = {
         h("pre.output", output || (outcome === null ? "Running…" : "No output.")),
         tool === "!",
       ),
-      outcome !== "ok" && output && h("pre.last", output.trimEnd().split("\n").slice(-3).join("\n")),
+      outcome !== "ok" &&
+        output &&
+        h("pre.last", output.trimEnd().split("\n").slice(-3).join("\n")),
     ),
 
   board: ({ board, rows, combined }, on) =>
