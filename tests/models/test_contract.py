@@ -252,6 +252,16 @@ async def test_stopping_a_turn_closes_the_stream_and_books_it(model, wire):
     assert not talk.of(ToolFinished)
 
 
+async def test_the_model_sees_what_it_had_said_when_it_was_stopped(model, wire):
+    wire.script = [Turn("Perhaps" + " word" * 5000, pace=0.005)]
+    talk = Talk(model)
+    turn = asyncio.create_task(talk.say())
+    talk.log.subscribe(lambda event: isinstance(event, Delta) and turn.cancel())
+    assert (await turn).text == ""
+    await talk.say("No.")
+    assert re.search(rb"Perhaps.*was stopped here.*No\.", wire.seen[1].raw)
+
+
 async def test_an_odd_call_in_the_history_does_not_spoil_later_requests(model, wire):
     odd = ToolCall("toolu|" * 20, "functions.apply patch", "*** Begin Patch")
     talk = Talk(model)

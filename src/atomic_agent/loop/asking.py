@@ -9,7 +9,14 @@ from contextlib import aclosing
 from msgspec.structs import replace
 
 from atomic_agent.core.errors import ModelError
-from atomic_agent.core.events import Delta, ModelReplied, ModelRequested, Notice, Spent
+from atomic_agent.core.events import (
+    Delta,
+    MessageAdded,
+    ModelReplied,
+    ModelRequested,
+    Notice,
+    Spent,
+)
 from atomic_agent.core.log import Log
 from atomic_agent.core.messages import Assistant, ToolCall, Usage, finished_call, new_call_id
 from atomic_agent.core.model import (
@@ -29,6 +36,7 @@ Screen = Callable[[str], Callable[[str], str | None]]
 
 RETRIES = 2
 SEARCH_LIMIT = 10_000_000  # characters. Past it a written call is not cut early, only refused.
+STOPPED = "[Your reply was stopped here.]"
 TAG = "<tool_call>"
 SIGNS = (TAG, "<function=", "[TOOL_CALLS]", "<|python_tag|>")
 
@@ -80,12 +88,18 @@ async def _attempt(
         await price_of(model)
     except BaseException as error:
         # A reply that broke off is billed all the same, and so is one that the user stopped.
-        stopped = isinstance(error, CancelledError) and info.price != FREE
-        if draft.made or draft.counted or stopped:
+        stopped = isinstance(error, CancelledError)
+        if draft.made or draft.counted or (stopped and info.price != FREE):
             used = draft.estimate(tokens)
             if info.price is None and model.info.ref == info.ref:
                 info = replace(info, price=await price_of(model))
-            log.append(Spent(info.ref, used, meter.charge(info, used), "broken"))
+            cost = meter.charge(info, used)
+            if stopped and request.memo is not None and (said := draft.said()):
+                # The user has read it, and will answer as if the model knew it too.
+                log.append(ModelReplied(Assistant(said), info.ref, used, cost, "cut"))
+                log.append(MessageAdded(STOPPED))
+            else:
+                log.append(Spent(info.ref, used, cost, "broken"))
         raise
     usage = reply.usage
     if not usage or (usage.requests and not usage.output):  # a function makes no request
@@ -138,6 +152,11 @@ class _Draft:
                             return cut
                         self._log.append(Delta(chunk.arguments, "call"))
         raise ModelError(f"{ref} stopped in the middle of its reply.", retry=True)
+
+    def said(self) -> str:
+        """The text so far, unless it is a thought or a call."""
+        text = "".join(self._text).strip()
+        return "" if text.startswith("<think>") or any(it in text for it in SIGNS) else text
 
     def estimate(self, tokens: int, reply: Reply | None = None) -> Usage:
         """What the provider has counted, and by size what it has not."""
