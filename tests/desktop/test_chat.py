@@ -349,6 +349,15 @@ def test_the_editor_completes_files_and_skills_and_recalls_messages(machine, app
     for key in ("ArrowDown", "Enter"):
         editor(page).press(key)
     expect(editor(page)).to_have_value("Fix @src/cart.py ")
+    waiting = []  # a command is not lost if the user types on before its completions come
+    page.route("**/chat/complete", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/chat/complete"):
+        send(page, "/undo")
+    editor(page).fill("Next")
+    until(lambda: page.evaluate("1") and waiting)
+    waiting[0].continue_()
+    expect(page.locator(".note")).to_have_text("There is nothing to undo.")
+    expect(editor(page)).to_have_value("Next")
     for count, text in enumerate(["First", "Ask @nobody"], 1):
         send(page, text)
         expect(ending(page)).to_have_count(count)

@@ -52,21 +52,30 @@ function dismiss() {
   if (shown) app.redraw();
 }
 
-/** Take the chosen row. With `sending`, a command also runs, unless it needs an argument. */
-async function accept(id, sending) {
+/** Put the chosen row in place of the word. */
+async function complete(id) {
   const mine = offer;
   await mine.asking; // a fast typist is ahead of the server
-  if (offer !== mine) return;
-  const { word, end, rows, chosen } = mine;
+  const row = mine.rows[mine.chosen];
+  if (offer !== mine || !row) return;
+  const { value } = area();
+  const head = `${value.slice(0, Math.max(0, mine.end - mine.word.length))}${row.command} `;
+  setText(id, mine.word[0] === "/" ? head : head + value.slice(mine.end));
+  area().setSelectionRange(head.length, head.length);
+  dismiss();
+}
+
+/** Enter completes a file's name, or a command that needs an argument. Anything else is sent. */
+function enter(id) {
+  const mine = offer;
+  const { word, rows, chosen } = mine;
   const { value } = area();
   const row = rows[chosen];
-  dismiss();
-  if (!row || (sending && word[0] === "@" && row.command === word))
-    return sending && send(id, value);
-  if (word[0] === "/" && sending && !/ \w/.test(row.cells[0])) return send(id, row.command);
-  const head = `${value.slice(0, Math.max(0, end - word.length))}${row.command} `;
-  setText(id, word[0] === "/" ? head : head + value.slice(end));
-  area().setSelectionRange(head.length, head.length);
+  if (word?.[0] === "@" && row && row.command !== word) return complete(id);
+  if (word?.[0] !== "/") return send(id, value);
+  if (row?.command.startsWith(word) && / \w/.test(row.cells[0])) return complete(id);
+  const meant = mine.asking.then(() => mine.rows[mine.chosen]?.command ?? value);
+  return send(id, value, meant);
 }
 
 async function recall(id, step) {
@@ -108,12 +117,12 @@ function panel(id, { result, diff: changes }) {
   box.classList.add("panel");
 }
 
-async function send(id, text) {
+async function send(id, text, meant = text) {
   if (!text.trim() && !app.state.about.attached.length) return;
   setText(id, "");
   dismiss();
   try {
-    await submit(id, text);
+    await submit(id, await meant);
   } catch (error) {
     setText(id, text + (area()?.value ?? ""));
     throw error;
@@ -148,8 +157,8 @@ function keydown(event, id) {
   if (target.selectionStart !== offer.end) dismiss(); // the cursor has left the word
   if (offer.rows.length && step) offer.chosen = (offer.chosen + step + length) % length;
   else if (offer.rows.length && key === "Escape") dismiss();
-  else if (offer.rows.length && key === "Tab" && !shiftKey) accept(id, false);
-  else if (key === "Enter" && !shiftKey) offer.word ? accept(id, true) : send(id, target.value);
+  else if (offer.rows.length && key === "Tab" && !shiftKey) complete(id);
+  else if (key === "Enter" && !shiftKey) enter(id);
   else if (step < 0 && card && !target.value) card.focus();
   else if (step && (!target.value || recalling)) recall(id, -step);
   else return;
@@ -183,7 +192,7 @@ function suggestionList(id) {
         role: "option",
         id: `suggestion-${index}`,
         "aria-selected": index === offer.chosen,
-        onclick: () => ((offer.chosen = index), accept(id, true).then(focusEditor)),
+        onclick: () => ((offer.chosen = index), enter(id), focusEditor()),
       },
       h("strong.clip", name),
       h("span.muted.clip", about),
