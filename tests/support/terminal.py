@@ -93,6 +93,9 @@ class User:
     async def rests(self, *words):
         """Wait for the words, and for the turn to be over."""
         await self.sees(*words, "Ask, or describe", gone=["esc stops"])
+        async with asyncio.timeout(60):  # a quick turn can be over before its first frame
+            while self.app.home._frame:
+                await asyncio.sleep(0.03)
         await self.pilot.pause(0.01)
         return self.screen
 
