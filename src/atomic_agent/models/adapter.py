@@ -387,7 +387,7 @@ def _distinct(message: Message, ids: Ids) -> Message:
 
 def portable(key: str) -> str:
     """A call's id in a form that every protocol takes, since another may have made it."""
-    if 0 < len(key) <= 40 and key == fitted(key):
+    if len(key) <= 40 and key.isascii() and key.replace("_", "a").replace("-", "a").isalnum():
         return key
     return f"call_{binascii.crc32(key.encode()):08x}{binascii.crc32(key[::-1].encode()):08x}"
 
