@@ -66,6 +66,8 @@ def test_checks_that_hide_a_failure(check):
         "python - <<'EOF'\nimport a; a.test()\nEOF\n",
         "pytest && echo ok  # all; of | them",
         "pytest;",
+        "make && ./app 2>&1 | grep -q hello",
+        "npm test && ! grep -r a . 2>/dev/null | grep -v b",
         "if ./run; then ./more; else false; fi",
         "if grep old a; then echo left; false; else true; fi",
         "for f in *.py; do python $f || exit 1; done",
@@ -263,3 +265,16 @@ def test_a_check_can_commit_in_a_repository_of_its_own(machine, server):
     server.script("big", delegate(task("a", ["a"], checks=[check])))
     server.script("small", write("a", "a"))
     assert machine.turn().statuses == {"a": "verified"}
+
+
+def test_a_task_that_breaks_the_suite_does_not_take_the_next_one_down(machine, server):
+    server.script("big", delegate(*(task(it, ["d"], checks=["test ! -e d/a"]) for it in "ab")))
+    server.scripts["small"] = by_task(a=[write("d/a", "a")], b=[write("d/b", "b")])
+    assert machine.turn().statuses == {"a": "failed", "b": "unverified"}
+
+
+@pytest.mark.parametrize("commands", [("false", "touch a", "ls"), ("ls nothing", "ls")])
+def test_an_action_that_succeeds_at_a_second_try_is_done(machine, server, commands):
+    server.script("big", delegate(task("a", [], tools=["shell.run"])))
+    server.script("small", *map(shell, commands))
+    assert machine.turn().statuses == {"a": "done"}

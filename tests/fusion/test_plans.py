@@ -349,3 +349,8 @@ def test_a_check_that_cannot_run_costs_one_attempt_and_no_work(machine, server):
     ended = machine.turn()
     assert (ended.code, len(ended.of("task.attempt")), machine.tree()) == (0, 2, {"a": "a"})
     assert "cannot run here, as there is no no-such-runner" in server.results("big")[0]
+
+
+@pytest.mark.parametrize("name", ["my notes.md", "app/[id]/page.tsx", "routes/+page.svelte"])
+def test_a_file_with_an_odd_name_can_be_named(name):
+    assert briefing.named(f"Fix @{name}.", [name, "b/page.tsx", "old notes.md"]) == [name]

@@ -153,13 +153,14 @@ class ViewBench:
 
 
 def last_call(log: Log) -> ToolFinished | None:
-    """Looking around does not make up for a call that failed, as `git status` for a commit."""
-    started = {it.call: it.intent for it in log.events if isinstance(it, ToolStarted)}
-    calls = [it for it in reversed(log.events) if isinstance(it, ToolFinished)]
-    for call in calls:
-        if call.outcome != "ok" or not _looks(started[call.call]):
-            return call
-    return next(iter(calls), None)
+    """A look that succeeds makes up for nothing, as `git status` for a commit that failed."""
+    last, deed, looking = None, None, False
+    for event in log.events:
+        if isinstance(event, ToolStarted):
+            looking = _looks(event.intent)
+        elif isinstance(event, ToolFinished):
+            last, deed, looking = event, deed if looking else event, False
+    return deed if deed and deed.outcome != "ok" else last
 
 
 def _looks(intent: Intent) -> bool:

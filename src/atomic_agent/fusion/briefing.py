@@ -58,6 +58,9 @@ def named(request: str, files: Sequence[str]) -> list[str]:
     """The files that a request names, by path or by a name that only one of them has."""
     words = {word.strip(".").removeprefix("/") for word in re.findall(r"[\w./-]+", request)}
     words |= set(re.findall(r"\.\w(?:[\w./-]*\w)?", request))
+    words |= {word.rstrip(".?!") for word in re.findall(r"[^\s'\"`,:@]+", request)}
+    spaced = [it for it in files if " " in it and it.rpartition(" ")[2] in words]
+    words.update(it for it in spaced if it in request)
     found = [path for path in files if path in words or path.rpartition("/")[2] in words]
     names = Counter(path.rpartition("/")[2] for path in found)
     return sorted(it for it in found if it in words or names[it.rpartition("/")[2]] == 1)

@@ -99,6 +99,9 @@ class Delegation:
         """Whether its checks, such as the whole suite, may well pass only with other tasks."""
         mine, words = set(job.task.checks), set(re.findall(r"[\w./-]+", " ".join(job.task.checks)))
         others = [it for it in self._jobs if it is not job and it not in job.builds_on]
+        unasked = (it for it in others if job.task.id not in it.task.after)
+        if not job.failed_before and any(it.scope.overlaps(job.scope) for it in unasked):
+            return False  # it broke them, and would take the next task on its files down with it
         return any(
             mine.intersection(it.task.checks + self._plan.checks) or words & set(it.scope.patterns)
             for it in others

@@ -19,6 +19,8 @@ RUNNERS = re.compile(
     r"(py|unit|c|vi|--)?test|test_\w+\.\w+|tox|jest|mocha|rspec|make|build"
     r"|mypy|pyright|tsc|ruff|flake8|(es|py)?lint|clippy|vet|(type)?check"
 )
+# With one, the grammar takes `a && b 2>&1 | c` to pipe `a` as well.
+REDIRECT = re.compile(r"[\d&]?>>?(&\d| *[\w./-]+)")
 GROUPS = ("program", "subshell", "compound_statement")
 
 
@@ -26,7 +28,7 @@ def masks(check: str) -> bool:
     commands = parse(check).commands
     settings = " ".join(word for words in commands if words[:1] == ("set",) for word in words[1:])
     exits = any(words[:1] == ("exit",) and words[1:] != ("0",) for words in commands)
-    root = syntax(check)
+    root = syntax(REDIRECT.sub("", check))
     if exits or root.has_error:  # the author has seen to the exit code, or bash will object
         return False
     return _Reading(bool(re.search(r"-\w*e", settings)), "pipefail" in settings).masks(root)
