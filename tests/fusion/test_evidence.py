@@ -1,11 +1,9 @@
 """Checks as planners really write them, and ways in which bad work could look good."""
 
-import json
 import os
 import time
 
 import pytest
-from support.machine import finish, until
 from support.scripted import by_task, delegate, shell, task, write
 
 from atomic_agent.fusion.checks import chained
@@ -132,21 +130,6 @@ def test_what_counts_as_bending_a_check(tmp_path, check, path, old, new, status)
     assert judge([Change(path, *sides)], [check], True, blobs)[0] == status
 
 
-@pytest.mark.parametrize(
-    ("second", "text", "status"),
-    [("b", "1", "verified"), ("b", "2", "failed"), ("test_b", "1", "unverified")],
-)
-def test_tasks_that_share_a_check_may_pass_it_only_together(machine, server, second, text, status):
-    machine.put({"a": "0", second: "0"})
-    checks = [f"grep -q 1 a && grep -q 1 {second}"]
-    server.script(
-        "big", delegate(task("a", ["a"], checks=checks), task("b", [second], checks=checks))
-    )
-    server.scripts["small"] = by_task(a=[write("a", "1")], b=[write(second, text)])
-    assert machine.turn().statuses == {"a": status, "b": status}
-    assert set(machine.tree().values()) == {"0" if status == "failed" else "1"}
-
-
 @pytest.mark.parametrize("reach", [{}, {"reach": "host"}])
 def test_looking_around_does_not_make_up_for_a_commit_that_failed(machine, server, reach):
     machine.git("init")
@@ -211,35 +194,6 @@ def test_a_check_that_a_rule_denies_is_named(machine, server):
     assert "`cmp a b` may not run" in server.results("big")[0]
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "shared"),
-    [
-        ({"checks": ["ls ./a ./b"]}, {"checks": ["ls ./a ./b"], "after": ["a"]}, []),
-        ({"checks": ["ls ./a ./b"]}, {}, ["ls ./a ./b"]),
-        ({"checks": ["ls a b"]}, {"checks": ["ls b"]}, []),
-    ],
-)
-def test_a_check_may_need_a_later_task(machine, server, first, second, shared):
-    server.script(
-        "big", delegate(task("a", ["a"], **first), task("b", ["b"], **second), checks=shared)
-    )
-    server.scripts["small"] = by_task(a=[write("a", "a")], b=[write("b", "b")])
-    assert machine.turn().statuses == {"a": "verified", "b": "verified"}
-
-
-def test_work_that_has_not_passed_is_never_kept_as_finished(machine, server):
-    tasks = [task("a", ["a"], checks=["false"]), task("b", ["b"], checks=["false"], after=["a"])]
-    server.script("big", delegate(*tasks))
-    server.scripts["small"] = by_task(a=[write("a", "a")], b=[shell("sleep 300")])
-    process = machine.start("run", "--mode", "auto", "Go.")
-    until(lambda: machine.running("sleep"))
-    process.terminate()
-    finish(process)
-    assert [it["state"] for it in json.loads(machine.cli("changes", "list", "--json").out)] == [
-        "failed"
-    ]
-
-
 def test_the_plans_check_goes_back_to_its_only_worker(machine, server):
     server.script("big", delegate(task("a", ["a"]), checks=["grep -q right a"]))
     server.script("small", write("a", "wrong"), "Done.", write("a", "right"))
@@ -267,14 +221,25 @@ def test_a_check_can_commit_in_a_repository_of_its_own(machine, server):
     assert machine.turn().statuses == {"a": "verified"}
 
 
-def test_a_task_that_breaks_the_suite_does_not_take_the_next_one_down(machine, server):
-    server.script("big", delegate(*(task(it, ["d"], checks=["test ! -e d/a"]) for it in "ab")))
-    server.scripts["small"] = by_task(a=[write("d/a", "a")], b=[write("d/b", "b")])
-    assert machine.turn().statuses == {"a": "failed", "b": "unverified"}
-
-
 @pytest.mark.parametrize("commands", [("false", "touch a", "ls"), ("ls nothing", "ls")])
 def test_an_action_that_succeeds_at_a_second_try_is_done(machine, server, commands):
     server.script("big", delegate(task("a", [], tools=["shell.run"])))
     server.script("small", *map(shell, commands))
     assert machine.turn().statuses == {"a": "done"}
+
+
+def test_junk_does_not_pass_on_a_siblings_work(machine, server):
+    server.script("big", delegate(*(task(it, [it], checks=["ls good"]) for it in ("junk", "good"))))
+    server.scripts["small"] = by_task(junk=[write("junk", "junk")], good=[write("good", "good")])
+    assert machine.turn().statuses == {"junk": "failed", "good": "verified"}
+    assert machine.tree() == {"good": "good"}
+    assert "only together" not in server.results("big")[0]
+
+
+def test_the_planner_is_told_how_to_land_pieces_that_pass_only_together(machine, server):
+    apart = delegate(*(task(it, [it], checks=["ls a b"]) for it in "ab"))
+    again = delegate(*(task(it * 2, [it], resume=it) for it in "ab"), checks=["ls a b"])
+    server.script("big", apart, again)
+    server.scripts["small"] = by_task(a=[write("a", "a")], b=[write("b", "b")], aa=[], bb=[])
+    assert (machine.turn().code, machine.tree()) == (0, {"a": "a", "b": "b"})
+    assert "only together" in server.results("big")[0]

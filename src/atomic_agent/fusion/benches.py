@@ -102,7 +102,6 @@ class ViewBench:
             cause = f"Its check cannot run here, as there is no {lacking}."
             job.end("failed", f"{cause} Resume it with another check.")
         elif failing := failures(results, FEEDBACK):
-            job.short = True
             return failing + lost + self._left_out()
         else:
             job.end("unverified")

@@ -1,7 +1,6 @@
 """One delegation: work in views, land what passed, run the actions, and report."""
 
 import asyncio
-import re
 
 from atomic_agent.core.errors import AgentError, Halt
 from atomic_agent.core.events import CheckResult, DelegationStarted, Notice, TaskFinished
@@ -10,7 +9,7 @@ from atomic_agent.fusion import amends, report
 from atomic_agent.fusion.checks import cure
 from atomic_agent.fusion.harvest import Baseline
 from atomic_agent.fusion.intake import admit
-from atomic_agent.fusion.job import Job, Shop, merged, proven
+from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.fusion.keeping import Keeper
 from atomic_agent.fusion.landing import Landing
 from atomic_agent.fusion.plan import Plan
@@ -53,6 +52,8 @@ class Delegation:
         if advice := cure("".join(it.detail for it in results)):
             self._shop.log.append(Notice(advice, "warning"))
             remarks.append(advice)
+        if self._share_a_failure():
+            remarks.append(report.TOGETHER)
         return report.output(results, remarks, self._plan.final)
 
     def stop(self, task: str) -> None:
@@ -90,23 +91,13 @@ class Delegation:
     async def _run(self, job: Job) -> None:
         try:
             await Work(job, self._shop, self._checks, self._shared).run()
-            if job.short and self._needs_others(job):
-                job.end("unverified")  # the combined tree decides
         finally:
             job.ended.set()
 
-    def _needs_others(self, job: Job) -> bool:
-        """Whether its checks, such as the whole suite, may well pass only with other tasks."""
-        mine, words = set(job.task.checks), set(re.findall(r"[\w./-]+", " ".join(job.task.checks)))
-        others = [it for it in self._jobs if it is not job and it not in job.builds_on]
-        unasked = (it for it in others if job.task.id not in it.task.after)
-        if not job.failed_before and any(it.scope.overlaps(job.scope) for it in unasked):
-            return False  # it broke them, and would take the next task on its files down with it
-        return any(
-            mine.intersection(it.task.checks + self._plan.checks) or words & set(it.scope.patterns)
-            for it in others
-            if it.task.kind == "change" and (it.passed or not it.status)
-        )
+    def _share_a_failure(self) -> bool:
+        unmet = [job for job in self._jobs if job.status in ("failed", "skipped")]
+        checks = [check for job in unmet for check in set(job.task.checks)]
+        return len(set(checks)) < len(checks) and any(job.kept for job in unmet)
 
     async def _review(self) -> list[str]:
         if self._acted:  # on the real tree, so that no earlier result is known to hold
@@ -118,7 +109,7 @@ class Delegation:
     def _abandon(self, reason: str) -> None:
         """Nothing that is still open passes, and finished work is kept."""
         left = [it for it in self._jobs if not it.reported and it not in self._landing.landed]
-        finished = proven(left)
+        finished = [job for job in left if job.passed]
         for job in left:
             if job.passed or job.status is None:
                 job.end("failed", reason)

@@ -62,7 +62,6 @@ class Job(Struct, eq=False):
     files: list[str] = []
     dropped: list[str] = []
     failed_before: bool = False
-    short: bool = False  # its worker finished with changes, but its checks fail on those alone
     kept: str | None = None
     stopped: bool = False  # by the user, which nothing overrides
     reported: bool = False
@@ -101,13 +100,6 @@ class Job(Struct, eq=False):
             tuple(self.dropped),
             self.kept,
         )
-
-
-def proven(jobs: list[Job]) -> list[Job]:
-    """Those that have passed their checks, with the work that they build on."""
-    sound = [job for job in jobs if job.passed and not job.short]
-    needed = set(sound).union(*(job.builds_on for job in sound))
-    return [job for job in jobs if job in needed and job.passed]
 
 
 def merged(jobs: Iterable[Job]) -> Edits:

@@ -8,7 +8,7 @@ from atomic_agent.core.errors import AgentError
 from atomic_agent.core.events import ChangesKept, Notice
 from atomic_agent.core.text import line
 from atomic_agent.fusion.harvest import Baseline
-from atomic_agent.fusion.job import Job, Shop, merged, proven
+from atomic_agent.fusion.job import Job, Shop, merged
 from atomic_agent.workspace.entries import Change
 from atomic_agent.workspace.history import ChangeSet, State, change_set
 
@@ -48,8 +48,7 @@ class Keeper:
         return record
 
     def hold(self, jobs: list[Job]) -> None:
-        if not (passed := [it for it in proven(jobs) if it.edits]):
-            return
+        passed = [it for it in jobs if it.passed and it.edits]
         with contextlib.suppress(AgentError, OSError):  # if the cause lasts, landing reports it
             record = self.successor(self.record(passed, "kept"))
             self._history.save(record)

@@ -1,7 +1,5 @@
 """Combining what passed, and applying it as one change set or keeping it."""
 
-from functools import cache
-
 import msgspec
 
 from atomic_agent.core.errors import Conflict, Refusal
@@ -114,9 +112,8 @@ class Landing:
 
     def _judge(self, jobs: list[Job]) -> None:
         # Checks of the combined tree prove no more of one piece than of them all.
-        whole = cache(lambda: self._keeper.changes(jobs))
+        together = self._keeper.changes(jobs) if self._shared else []
         for job in jobs:
-            together = whole() if self._shared or job.short else []
             made = self._keeper.changes([job])
             job.files = sorted({it.package or it.path for it in made if it.is_file})
             job.failed_before |= self._failed_before

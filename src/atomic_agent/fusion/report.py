@@ -9,6 +9,7 @@ from atomic_agent.core.tool import Outcome, Output
 from atomic_agent.workspace.naming import briefly
 
 DROPPED = "Dropped, as not its files:"
+TOGETHER = "If these pass their check only together, resume them with it beside tasks instead."
 FAILURE = 1500
 ALL_FAILURES = 9000
 

@@ -129,7 +129,6 @@ class Work:
             job.deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
         notes = "\n\n".join(filter(None, self._notes))
         for number in range(1, shop.settings.attempts + 1):
-            job.short = False
             self._attempts += 1
             shop.log.append(AttemptStarted(self._task.id, self._attempts, worker.name))
             feedback = self._problem or self._before
