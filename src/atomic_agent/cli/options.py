@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 from contextlib import closing, suppress
 from typing import Any, get_args
 
@@ -66,13 +65,10 @@ def session_settings(options: argparse.Namespace) -> dict[str, Any]:
 
     root = existing_folder(options.workspace or ".")
     with closing(Sessions(state_folder())) as sessions:
-        if not options.latest:
-            return {"session": sessions.get(options.session).id}
-        for limit in (20, -1):
-            for found in sessions.list(root, limit):
-                if not re.fullmatch(r"[0-9a-f]{8}-\d+", found.id):  # a background task's run
-                    return {"session": found.id}
-    raise UsageError(f"{root} has no conversation to continue. Leave out --continue.")
+        found = sessions.latest(root) if options.latest else sessions.get(options.session)
+    if not found:
+        raise UsageError(f"{root} has no conversation to continue. Leave out --continue.")
+    return {"session": found.id}
 
 
 def dollars(text: str) -> float:

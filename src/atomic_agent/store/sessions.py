@@ -2,10 +2,11 @@
 
 import builtins
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 
 import msgspec
@@ -35,6 +36,7 @@ MIGRATIONS = [
     ]
 ]
 ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)"
+TASK_RUN = r"[0-9a-f]{8}-\d+"
 UNTITLED = "(no request yet)"
 TOUCH = f"""INSERT INTO sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
     SET updated = max(updated, excluded.updated),
@@ -78,6 +80,12 @@ class Sessions:
         where, values = ("WHERE workspace = ?", [workspace]) if workspace else ("", [])
         query = f"SELECT * FROM sessions {where} ORDER BY updated DESC LIMIT ?"
         return [Session(*row) for row in self.database.execute(query, [*values, limit])]
+
+    def latest(self, workspace: str) -> Session | None:
+        """The user's own, and not the run of a background task."""
+        query = "SELECT * FROM sessions WHERE workspace = ? ORDER BY updated DESC"
+        with closing(self.database.execute(query, [workspace])) as rows:
+            return next((Session(*it) for it in rows if not re.fullmatch(TASK_RUN, it[0])), None)
 
     def search(self, text: str, workspace: str | None = None, limit: int = -1) -> Sequence[Found]:
         """Those with all the words, in any case, in what the user and the model said."""
