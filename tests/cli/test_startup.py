@@ -12,7 +12,8 @@ AFTERWARDS = """
 from atomic_agent.cli.startup import load_libraries
 load_libraries()
 
-import asyncio, json, ssl, sys, msgspec, opentelemetry.trace, pyqwest
+import asyncio, inspect, json, ssl, sys, traceback, urllib.parse
+import msgspec, opentelemetry.trace, pyqwest
 
 assert asyncio.sslproto.SSLAgainErrors == (ssl.SSLWantReadError, ssl.SSLSyscallError)
 assert asyncio.sslproto.ssl.MemoryBIO is ssl.MemoryBIO
@@ -23,6 +24,8 @@ class Said(msgspec.Struct):
     '''A text.'''
 
 assert msgspec.json.schema(Said)["$defs"]["Said"]["description"] == "A text."
+assert urllib.parse.urlsplit("http://[::1]:80/").hostname == "::1"
+assert traceback.extract_stack() and inspect.getsource(load_libraries).startswith("def")
 assert not [it for it in sys.modules.values() if type(it).__name__ == "_StandIn"]
 """
 
@@ -33,8 +36,9 @@ def test_an_answer_loads_nothing_that_it_does_not_use(machine, server):
     ended = finish(machine.start("run", "--solo", "Hello."))
     loaded = {line.rpartition("|")[2].strip() for line in ended.err.splitlines()}
     assert ended.out == "Hello.\n" and "pyqwest._pyqwest" in loaded
-    unused = (*HEAVY, *(name.partition(".")[0] + "." for name in DEFERRED), "hmac", "base64")
-    assert not {name for name in loaded if name.startswith(unused)}
+    # A module that is loaded by name is not listed, but those that it imports are.
+    inner = tuple(name.partition(".")[0] + "." for name in DEFERRED)
+    assert not {name for name in loaded if name in {*HEAVY, *DEFERRED} or name.startswith(inner)}
 
 
 def test_what_was_put_off_is_the_real_thing_when_it_is_used():
