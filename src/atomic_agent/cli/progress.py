@@ -4,7 +4,7 @@ import sys
 
 from atomic_agent.cli.output import note
 from atomic_agent.core import events as on
-from atomic_agent.core.text import gist, line, listed
+from atomic_agent.core.text import dollars, gist, line, listed
 
 
 class Reporter:
@@ -61,8 +61,8 @@ def describe(event: on.Event) -> str | None:
 
 
 def _totals(turn: on.TurnFinished) -> str:
-    cost = "cost unknown" if turn.cost_usd is None else f"${turn.cost_usd:.4f}"
+    cost = dollars(turn.cost_usd)
     if turn.usage.workers.requests and turn.solo_estimate_usd:
-        cost += f" (planner alone, estimated: ${turn.solo_estimate_usd:.4f})"
+        cost += f" (planner alone, estimated: {dollars(turn.solo_estimate_usd)})"
     changed = f"changed {listed(turn.files)}" if turn.files else ""
     return " · ".join(filter(None, [turn.status, changed, cost, f"{turn.seconds:.1f} s"]))

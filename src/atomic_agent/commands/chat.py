@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from atomic_agent.commands.board import Boards
 from atomic_agent.commands.status import saved
-from atomic_agent.commands.wording import counted, dollars, duration, tokens
+from atomic_agent.commands.wording import counted, duration, tokens
 from atomic_agent.core import events as on
 from atomic_agent.core.messages import ToolCall
-from atomic_agent.core.text import line
+from atomic_agent.core.text import dollars, line
 from atomic_agent.core.tool import Outcome
 from atomic_agent.loop.sizes import CHARACTERS_PER_TOKEN
 from atomic_agent.loop.steps import INTERRUPTED

@@ -8,10 +8,10 @@ from atomic_agent.agent import Agent
 from atomic_agent.commands.board import Boards
 from atomic_agent.commands.results import Result, Row
 from atomic_agent.commands.status import Tally, lineup
-from atomic_agent.commands.wording import ago, dollars, tokens
+from atomic_agent.commands.wording import ago, tokens
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.events import Mode
-from atomic_agent.core.text import line, listed
+from atomic_agent.core.text import dollars, line, listed
 from atomic_agent.store.sessions import Session, Sessions, new_id
 
 MODES: dict[Mode, str] = {

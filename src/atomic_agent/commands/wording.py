@@ -3,12 +3,6 @@
 import time
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "cost unknown"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
-
-
 def tokens(count: int) -> str:
     if count < 1000:
         return str(count)

@@ -1,4 +1,4 @@
-"""Keeping text within bounds, and inert."""
+"""Keeping text within bounds, and inert, and writing lists and money."""
 
 import re
 
@@ -44,3 +44,9 @@ def gist(text: str, limit: int = 200) -> str:
 def listed(names: list[str] | tuple[str, ...], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "cost unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

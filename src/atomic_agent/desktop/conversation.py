@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from atomic_agent.commands.attachments import Attachment, split
 from atomic_agent.commands.completion import Files
 from atomic_agent.commands.live import Live
-from atomic_agent.commands.wording import dollars, tokens
+from atomic_agent.commands.wording import tokens
 from atomic_agent.core import events as on
 from atomic_agent.core.errors import UsageError
+from atomic_agent.core.text import dollars
 from atomic_agent.web import entries
 from atomic_agent.web.diffs import Diff
 

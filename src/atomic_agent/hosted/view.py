@@ -5,10 +5,9 @@ from functools import lru_cache
 import msgspec
 
 from atomic_agent.commands.chat import Call, Chat, Ended
-from atomic_agent.commands.wording import dollars
 from atomic_agent.core.events import Event, ModelReplied, ToolStarted, TurnStarted
 from atomic_agent.core.messages import Json
-from atomic_agent.core.text import head, line
+from atomic_agent.core.text import dollars, head, line
 from atomic_agent.hosted.document import Document
 from atomic_agent.hosted.service import Visitor
 from atomic_agent.hosted.store import ROOM, TURNS, Heading

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from atomic_agent.core import events as on
 from atomic_agent.core.errors import UsageError
 from atomic_agent.core.messages import Usage
-from atomic_agent.core.text import listed
+from atomic_agent.core.text import dollars, listed
 from atomic_agent.store.sessions import Session
 
 Timed = tuple[float, on.Event]
@@ -104,18 +104,14 @@ def _traced(event: on.Event) -> Iterator[tuple[str, str]]:
             yield str(event.__struct_config__.tag), ""
 
 
-def _cost(usage: Usage, dollars: float | None) -> str:
+def _cost(usage: Usage, amount: float | None) -> str:
     tokens = f"{usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out"
-    return f"{'about ' * usage.estimated}{tokens}, {_dollars(dollars)}"
-
-
-def _dollars(amount: float | None) -> str:
-    return "cost unknown" if amount is None else f"${amount:.4f}"
+    return f"{'about ' * usage.estimated}{tokens}, {dollars(amount)}"
 
 
 def _ending(turn: on.TurnFinished) -> str:
     changed = f"changed {listed(turn.files)}" if turn.files else ""
-    return " · ".join(filter(None, [turn.status, changed, _dollars(turn.cost_usd), turn.reason]))
+    return " · ".join(filter(None, [turn.status, changed, dollars(turn.cost_usd), turn.reason]))
 
 
 def _fenced(text: str) -> str:

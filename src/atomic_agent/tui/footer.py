@@ -6,8 +6,8 @@ from textual.strip import Strip
 
 from atomic_agent.commands.live import Live
 from atomic_agent.commands.status import Status
-from atomic_agent.commands.wording import dollars, duration, tokens
-from atomic_agent.core.text import line
+from atomic_agent.commands.wording import duration, tokens
+from atomic_agent.core.text import dollars, line
 from atomic_agent.tui.lines import BLANK, Part, fit, span, spread
 
 MODES = {"default": "bold", "plan": "bold cyan", "auto": "bold green", "bypass": "bold red"}
