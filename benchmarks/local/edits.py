@@ -1,6 +1,6 @@
 """How often the real 360M worker gets a one-function edit verified, and how often wrongly.
 
-    edits.py [held-out|development] [PATH...]
+    edits.py [held-out|later|development] [PATH...]
 
 The planner is scripted. Each edit has a second test that no model sees.
 """
