@@ -52,6 +52,7 @@ def test_bad_drafts_are_passed_over_and_leave_no_trace(machine):
         block(
             "def add(a, b):\n    if b == 3:\n        return 5\n    return a - b\n"
         ),  # so would it
+        block("def add(a, b):\n    return a - b if a > b else 5\n"),  # and this
         block("def add(a, b):\n    return a + b\n    return a - b\n"),
         block("def add(a, b):\n    return a + b if a else nothing\n"),
         block(ADD),

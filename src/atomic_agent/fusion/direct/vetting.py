@@ -27,6 +27,7 @@ UNREACHABLE = re.compile(
     r"^([ \t]+)(?:return|raise|throw|continue|break)\b(?!.* (?:if|unless) (?!.* else )).*\n+\1\w",
     re.MULTILINE,
 )
+RESULT = r"(?:return|else|[?:]) {}(?: *;?$| if | : )"
 STUB = re.compile(r"not.?implemented|todo|^\s+(pass|\.\.\.)$", re.IGNORECASE | re.MULTILINE)
 USUAL = (collections, functools, math)  # whose names a model uses bare
 UNREADABLE = (SyntaxError, ValueError, RecursionError)
@@ -173,6 +174,10 @@ def _flaw(excerpt: Excerpt, new: str, job: Job) -> str:
     copied = {it for it in inputs & _literals(new) if it.casefold() not in (old + goal).casefold()}
     if any(re.search(rf"==\s*\W?{re.escape(it)}", new) for it in copied):
         return "tests for the input of a test"
+    outputs = _literals(" ".join(it.partition("==")[2] for it in job.tests))
+    for number in filter(str.isdigit, outputs - _literals(f"{goal}\n{''.join(excerpt.lines)}")):
+        if taken and re.search(RESULT.format(number), new, re.MULTILINE):
+            return "returns a number that only a test has"
     return ""
 
 
