@@ -4,7 +4,6 @@ import asyncio
 import binascii
 import time
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from itertools import groupby
@@ -19,11 +18,9 @@ from atomic_agent.core.messages import (
     Image,
     Json,
     Message,
-    ToolCall,
     ToolResult,
     Usage,
     User,
-    finished_call,
 )
 from atomic_agent.core.model import (
     CallChunk,
@@ -36,8 +33,8 @@ from atomic_agent.core.model import (
     TextChunk,
     Unreachable,
 )
-from atomic_agent.core.tool import fitted
 from atomic_agent.loop import sizes
+from atomic_agent.models import replay
 from atomic_agent.models.http import Server
 from atomic_agent.models.presets import vendor, without_login
 
@@ -48,13 +45,10 @@ PROBE_SECONDS = 5
 REPLY_LIMIT = 2_000_000  # characters, beyond any model's longest reply
 HEARTBEATS = 6  # a server that only shows that it is alive gets so many times its timeout
 DETAIL = "high"  # left to choose, GPT reads every pixel of a photograph, at five times the price
-NO_IMAGE = "[An image is left out here: this model cannot see images.]"
-BAD_IMAGE = "[An image is left out here: the server refused it. It may be too large, or damaged.]"
 WRONG_SHAPE = (AttributeError, TypeError, LookupError, ValueError, ArithmeticError, RecursionError)
 
 T = TypeVar("T")
 Said = User | ToolResult
-Ids = Counter[tuple[type, str]]  # how many calls, and how many results, have had each id
 
 
 class Reader(Protocol):
@@ -181,12 +175,12 @@ class Adapter(Inspectable, ABC):
         memo = {} if request.memo is None else request.memo
         messages, owner = tuple(request.messages), (self, self.refused)
         items: list[msgspec.Raw]
-        last_owner, done, items, ids = memo.pop("history", None) or (None, (), [], Ids())
+        last_owner, done, items, ids = memo.pop("history", None) or (None, (), [], replay.Ids())
         fresh = messages[len(done) :]
         stale = last_owner != owner or messages[: len(done)] != done
         # What follows must start a new item, as it would if all were encoded at once.
         if stale or (fresh and not self._starts_item(fresh[0])):
-            fresh, items, ids = messages, [], Ids()
+            fresh, items, ids = messages, [], replay.Ids()
         items = items + [msgspec.Raw(msgspec.json.encode(it)) for it in self._items(fresh, ids)]
         memo["history"] = (owner, messages, items, ids)
         return items
@@ -242,8 +236,8 @@ class Adapter(Inspectable, ABC):
     def _starts_item(self, message: Message) -> bool:
         return isinstance(message, Assistant) and self._sendable(message) is not None
 
-    def _items(self, messages: Sequence[Message], ids: Ids) -> Iterator[Json]:
-        sendable = (_distinct(it, ids) for it in map(self._sendable, messages) if it)
+    def _items(self, messages: Sequence[Message], ids: replay.Ids) -> Iterator[Json]:
+        sendable = (replay.distinct(it, ids) for it in map(self._sendable, messages) if it)
         for _, group in groupby(sendable, lambda it: isinstance(it, Assistant)):
             said: list[Said] = []
             for message in group:
@@ -255,24 +249,7 @@ class Adapter(Inspectable, ABC):
                 yield from self.said(sorted(said, key=lambda it: isinstance(it, User)))
 
     def _sendable(self, message: Message) -> Message | None:
-        if isinstance(message, Assistant):
-            kept = (call for call in message.calls if not call.cut or self.replays_cut_calls())
-            calls = tuple(map(_replayable, kept))
-            if not (calls or message.text.strip()):
-                return None
-            if len(calls) < len(message.calls):  # signed reasoning needs all of its calls
-                return Assistant(message.text, calls)
-            return replace(message, calls=calls)
-        if isinstance(message, ToolResult):
-            if message.call.cut and not self.replays_cut_calls():
-                return User(f"[Your call of {message.call.name} did not run.] {message.text}")
-            message = replace(message, call=_replayable(message.call))
-        if message.images and "images" in self.refused:
-            return replace(message, text=f"{message.text}\n{NO_IMAGE}", images=())
-        if bad := [it for it in message.images if _mark(it) in self.refused]:
-            kept_images = tuple(it for it in message.images if it not in bad)
-            return replace(message, text=f"{message.text}\n{BAD_IMAGE}", images=kept_images)
-        return message
+        return replay.sendable(message, self.replays_cut_calls(), self.refused)
 
     def _learn(self, error: ModelError, request: Request, refused: frozenset[str]) -> ModelError:
         from atomic_agent.models.failures import Overflow, Rejected
@@ -286,7 +263,7 @@ class Adapter(Inspectable, ABC):
                     return Resend("")
         if not isinstance(error, Rejected):
             return error
-        if "images" not in refused and has_images(request) and _blind(error.words):
+        if "images" not in refused and replay.has_images(request) and _blind(error.words):
             return self.go_blind()
         if (most := error.longest_reply()) and most < (self.info.max_output or most + 1):
             self.info = replace(self.info, max_output=most)
@@ -302,9 +279,11 @@ class Adapter(Inspectable, ABC):
                 return Resend("")
         # It stays in the history, where it would spoil every later request. Servers do not say
         # which image they mean, and mostly it is the largest.
-        sent = [it for it in _images(request) if refused.isdisjoint(["images", _mark(it)])]
+        sent = [
+            it for it in replay.images(request) if refused.isdisjoint(["images", replay.mark(it)])
+        ]
         if sent and "image" in error.words:
-            self.refused |= {_mark(max(sent, key=lambda it: len(it.data)))}
+            self.refused |= {replay.mark(max(sent, key=lambda it: len(it.data)))}
             return Resend(f"{error} An image is left out.")
         return error
 
@@ -333,20 +312,6 @@ def _blind(words: str) -> bool:
     return any(it in words for it in lacking) and any(it in words for it in about)
 
 
-def has_images(request: Request) -> bool:
-    return any(_images(request))
-
-
-def _images(request: Request) -> Iterator[Image]:
-    return (
-        image for it in request.messages if not isinstance(it, Assistant) for image in it.images
-    )
-
-
-def _mark(image: Image) -> str:
-    return f"image {hash(image)}"
-
-
 def present(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -361,35 +326,6 @@ def base64(image: Image) -> str:
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{base64(image)}"
-
-
-def _replayable(call: ToolCall) -> ToolCall:
-    """Over one odd call, by a weak model or another agent, servers would refuse every request."""
-    name = fitted(call.name)
-    arguments = "{}" if call.cut else call.arguments or "{}"
-    if finished_call(call.id, name, arguments).cut:
-        arguments = as_text({"input": arguments})
-    return ToolCall(portable(call.id), name[:64] or "_", arguments, call.cut)
-
-
-def _distinct(message: Message, ids: Ids) -> Message:
-    """Some servers number the calls of each reply from zero, and others refuse an id used twice."""
-
-    def once(call: ToolCall) -> ToolCall:
-        earlier = ids[key := (type(message), call.id)]
-        ids[key] = earlier + 1
-        return replace(call, id=portable(f"{call.id} {earlier}")) if earlier else call
-
-    if isinstance(message, Assistant):
-        return replace(message, calls=tuple(map(once, message.calls)))
-    return replace(message, call=once(message.call)) if isinstance(message, ToolResult) else message
-
-
-def portable(key: str) -> str:
-    """A call's id in a form that every protocol takes, since another may have made it."""
-    if len(key) <= 40 and key.isascii() and key.replace("_", "a").replace("-", "a").isalnum():
-        return key
-    return f"call_{binascii.crc32(key.encode()):08x}{binascii.crc32(key[::-1].encode()):08x}"
 
 
 def withheld(ref: str, reason: object) -> ModelError:

@@ -23,10 +23,10 @@ from atomic_agent.models.adapter import (
     Said,
     as_text,
     data_url,
-    portable,
     present,
     withheld,
 )
+from atomic_agent.models.replay import portable
 
 GATEWAYS = ("openrouter", "vercel-ai-gateway")
 CACHED = {"type": "ephemeral"}

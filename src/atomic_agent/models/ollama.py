@@ -21,10 +21,10 @@ from atomic_agent.models.adapter import (
     Said,
     as_text,
     base64,
-    has_images,
     present,
 )
 from atomic_agent.models.chat import function_tool, ollama_window
+from atomic_agent.models.replay import has_images
 
 WINDOW = 32_768  # Ollama's own default on most machines, 4,096, is too small for an agent
 
