@@ -7,9 +7,8 @@ import re
 
 import msgspec
 
-from atomic_agent.core.messages import Assistant, Message
 from atomic_agent.core.model import Request
-from atomic_agent.loop.sizes import Count
+from atomic_agent.loop.sizes import Count, of_message
 
 FRAME = 30  # what a provider wraps a message or a call in
 TOOL_PROMPT = 500  # what it says of its own about calling tools
@@ -33,16 +32,8 @@ def most_tokens(request: Request, counted: Count | None) -> int:
     else:
         tools = TOOL_PROMPT + of_text(msgspec.json.encode(request.tools).decode())
         known, fresh = of_text(request.system) + tools * bool(request.tools), request.messages
-    return known + sum(map(_of_message, fresh))
+    return known + sum(of_message(it, of_text, FRAME, IMAGE) for it in fresh)
 
 
 def of_text(text: str) -> int:
     return TOKEN.subn(b"", text.encode(errors="replace"))[1]
-
-
-def _of_message(message: Message) -> int:
-    tokens = FRAME + of_text(message.text)
-    if not isinstance(message, Assistant):
-        return tokens + IMAGE * len(message.images)
-    tokens += of_text(message.reasoning) if message.state else 0
-    return tokens + sum(FRAME + of_text(it.name + it.arguments) for it in message.calls)

@@ -1,6 +1,6 @@
 """Tokens, estimated from size. No tokenizer is right for every model, and each is slow to load."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -27,12 +27,14 @@ def of_text(text: str) -> int:
     return -(-size // CHARACTERS_PER_TOKEN)
 
 
-def of_message(message: Message) -> int:
-    tokens = FRAME + of_text(message.text)
+def of_message(
+    message: Message, count: Callable[[str], int] = of_text, frame: int = FRAME, image: int = IMAGE
+) -> int:
+    tokens = frame + count(message.text)
     if not isinstance(message, Assistant):
-        return tokens + IMAGE * len(message.images)
-    tokens += of_text(message.reasoning) if message.state else 0
-    return tokens + sum(FRAME + of_text(it.name + it.arguments) for it in message.calls)
+        return tokens + image * len(message.images)
+    tokens += count(message.reasoning) if message.state else 0
+    return tokens + sum(frame + count(it.name + it.arguments) for it in message.calls)
 
 
 def of_messages(messages: Iterable[Message]) -> int:
