@@ -12,7 +12,7 @@ from atomic_agent.cli.output import say, say_json
 from atomic_agent.core.errors import UsageError
 from atomic_agent.models.registry import secrets
 from atomic_agent.store.config import config_path, load_config, set_value
-from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.discreet import withholding
 from atomic_agent.store.state import state_folder
 
 # Tables whose values often are keys.
@@ -39,10 +39,8 @@ def main(options: argparse.Namespace) -> None:
         value = _value(options.value, keys) if options.action == "set" else None
         return set_value(state, keys, value)
     config = load_config(state)
-    discreet = DiscreetLog((), None, secrets(config, state))  # keys in URLs and arguments
-    found: Any = _masked(
-        msgspec.json.decode(discreet.withheld(msgspec.json.encode(config).decode()))
-    )
+    withheld = withholding(secrets(config, state))  # keys in URLs and arguments
+    found: Any = _masked(msgspec.json.decode(withheld(msgspec.json.encode(config).decode())))
     for key in keys:
         if not isinstance(found, dict) or key not in found:
             raise UsageError(f"{options.key} is not set in {config_path(state)}.")

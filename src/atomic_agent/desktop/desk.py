@@ -14,7 +14,7 @@ from atomic_agent.desktop.notify import notify
 from atomic_agent.desktop.worker import Worker
 from atomic_agent.models import registry
 from atomic_agent.store.config import load_config
-from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.discreet import DiscreetLog, withholding
 from atomic_agent.store.sessions import Session, Sessions, new_id
 from atomic_agent.web.live import Changes
 from atomic_agent.workspace.folder import existing_folder
@@ -117,7 +117,7 @@ class Desk:
     def censor(self) -> Callable[[str], str]:
         """Takes the user's keys out of text that passes through no conversation."""
         keys = registry.secrets(load_config(self.state), self.state)
-        return DiscreetLog((), None, keys).withheld
+        return withholding(keys)
 
     def listed(self) -> list[Session]:
         """The latest conversations. Sorting thousands is too slow for each frame."""

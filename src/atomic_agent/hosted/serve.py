@@ -17,7 +17,7 @@ from atomic_agent.hosted.service import Service, Visitor
 from atomic_agent.hosted.sign_in import SignIns
 from atomic_agent.hosted.store import Store
 from atomic_agent.hosted.tools import TOOLS
-from atomic_agent.store.discreet import DiscreetLog
+from atomic_agent.store.discreet import withholding
 from atomic_agent.store.sql import shared_url
 from atomic_agent.store.state import state_folder
 from atomic_agent.web.door import Door
@@ -50,7 +50,7 @@ async def serve(host: str, port: int, root: str | None, ready: Ready) -> NoRetur
     url = origin or server.url
     accounts: Accounts = Owner(folder) if root else SignIns(store.sql, github, url)
     keys = settings.own_keys(about["auth"], about["model"])
-    withheld = DiscreetLog((), None, keys).withheld
+    withheld = withholding(keys)
     service = Service(store, jobs, accounts, url, about["model"], withheld)
     if isinstance(accounts, SignIns):
         app = team_application(service, accounts)

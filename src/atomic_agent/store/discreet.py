@@ -1,6 +1,6 @@
 """Finding the user's keys in their settings, and keeping them out of a conversation."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from urllib.parse import parse_qsl
 
@@ -68,3 +68,8 @@ class DiscreetLog(Log):
         body = msgspec.json.encode(event).decode() if self._secrets else ""
         clean = self.withheld(body)
         super().append(event if clean == body else msgspec.json.decode(clean, type=type(event)))
+
+
+def withholding(keys: Iterable[str]) -> Callable[[str], str]:
+    """Takes these keys out of text that passes through no conversation."""
+    return DiscreetLog((), None, keys).withheld
